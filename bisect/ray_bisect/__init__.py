@@ -1,0 +1,1 @@
+"""A regression suite and version bisector for Ray."""

@@ -1,0 +1,59 @@
+"""Releases, and the environments that they are installed in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+
+@dataclass(frozen=True)
+class Release:
+    """One published version of Ray."""
+
+    version: str
+    published: date
+    yanked: bool = False
+    pythons: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
+    """The Pythons with a Linux wheel, oldest first, by architecture: {"x86_64": ("3.9", "3.10")}."""
+
+
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    """What an environment is asked to hold."""
+
+    ray: str
+    python: str
+    extras: tuple[str, ...] = ("default", "serve")
+    packages: tuple[str, ...] = ()
+    """Further requirements. One with a version beats the date's cut-off."""
+    pins_from: tuple[str, ...] = ()
+    """Files in Ray's wheel whose `name==version` mentions pin the `packages` of the same name."""
+    wheelhouse: bool = False
+    """Also keep `packages` as wheels that pip finds offline, for a job's `runtime_env`."""
+    dependencies_as_of: date | None = None
+    """None is the release's own day. A date that is given is never stepped back."""
+    repairs: bool = True
+    base_image: str | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an environment turned out to hold. Reports and the ledger keep this."""
+
+    ray: str
+    python: str
+    fingerprint: str = ""
+    """Differs whenever anything that a node sees of the environment differs. Empty if never built."""
+    packages: Mapping[str, str] = field(default_factory=dict)
+    repairs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A built environment: all that a container needs in order to use it, on one engine."""
+
+    contents: Contents
+    image: str
+    volumes: Mapping[str, str]
+    """Mount points by volume name. They are mounted read-only."""
+    variables: Mapping[str, str]
+    """PATH, with `python` and `ray` on it, and whatever else the environment needs."""

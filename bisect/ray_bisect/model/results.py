@@ -1,0 +1,35 @@
+"""All that one command found: the source of result.json and of every report."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ray_bisect.model.findings import Finding
+from ray_bisect.model.trials import Trial
+
+
+class ResultKind(StrEnum):
+    SEARCH = "search"
+    RUN = "run"
+    MATRIX = "matrix"
+
+
+@dataclass(frozen=True)
+class Result:
+    kind: ResultKind
+    target: str
+    command: str
+    trials: tuple[Trial, ...]
+    """In the order that they ended."""
+    controls: tuple[Trial, ...] = ()
+    """Trials without the trigger. A clean one has only `absent` verdicts."""
+    behaviours: tuple[Finding, ...] = ()
+    """Searches only."""
+    candidates: tuple[str, ...] = ()
+    """Every release that could have been tried, in version order."""
+    good: str | None = None
+    bad: str | None = None
+    partial: bool = False
+    failure: str | None = None
+    """Why the machinery gave up, if it did."""
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0

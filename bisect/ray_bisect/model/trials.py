@@ -1,0 +1,88 @@
+"""One run of a regression or repro: what happened, and what we make of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from ray_bisect.model.environments import Contents
+
+
+class Verdict(StrEnum):
+    PRESENT = "present"
+    ABSENT = "absent"
+    UNTESTABLE = "untestable"
+    ERROR = "error"
+
+
+class Status(StrEnum):
+    """How a behaviour's test ended. Verdicts are judged from this on reading."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    UNABLE = "unable"
+    BROKE = "broke"
+
+
+@dataclass(frozen=True)
+class Observation:
+    status: Status
+    detail: str = ""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values from pytest's `record_property`, such as a repro's exit status."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One line of a trial's timeline."""
+
+    at: float
+    """Seconds since the trial began."""
+    kind: str
+    """`action`, `fault` or `observation`."""
+    node: str
+    """Empty when it concerns the whole cluster."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """What happened in one trial, before any judgement. The ledger stores these."""
+
+    id: str
+    target: str
+    contents: Contents
+    started: datetime
+    seconds: float
+    observations: Mapping[str, Observation]
+    control: bool = False
+    timeline: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A judged record, as it stands in result.json."""
+
+    ray: str
+    python: str
+    verdicts: Mapping[str, Verdict]
+    reasons: Mapping[str, str]
+    seconds: float
+    reused: bool = False
+    id: str = ""
+    target: str = ""
+    started: datetime | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
+    repairs: tuple[str, ...] = ()
+    timeline: tuple[Event, ...] = ()
+    logs: str | None = None
+    """The folder of its logs, relative to the results folder."""
+    command: str = ""
+    """The command that repeats it."""
