@@ -1,0 +1,38 @@
+"""The release list on disk, so that a warm machine needs no network."""
+
+import hashlib
+import time
+
+from ray_bisect.home import Home
+from ray_bisect.model.environments import Release
+from ray_bisect.model.errors import PackageIndexError
+from ray_bisect.releases.catalog import Catalog
+from ray_bisect.releases.json_files import read_json, write_json
+from ray_bisect.releases.settings import IndexSettings
+
+FRESH_SECONDS = 3600
+_IMPATIENT_SECONDS = 4
+
+
+def load_catalog(home: Home, *, refresh: bool = False) -> Catalog:
+    """Asks the index when the list is over an hour old, and makes do with an old one if it must."""
+    settings = IndexSettings.locate()
+    path = home.cache_folder("releases") / f"{hashlib.sha256(settings.name.encode()).hexdigest()[:16]}.json"
+    cached = read_json(path, list[Release])
+    if cached and not refresh and 0 <= time.time() - path.stat().st_mtime < FRESH_SECONDS:
+        return Catalog(cached)
+
+    # The index's client takes longer to import than all of the above takes to run.
+    from ray_bisect.releases.index import fetch_releases
+
+    if not cached:
+        releases = fetch_releases(settings)
+    else:
+        try:
+            releases = fetch_releases(settings, timeout=_IMPATIENT_SECONDS, pauses=())
+        except PackageIndexError:
+            # Every trial loads the list, and each would otherwise wait for the index again.
+            path.touch()
+            return Catalog(cached)
+    write_json(path, releases)
+    return Catalog(releases)

@@ -1,0 +1,91 @@
+"""The published releases, and the ways in which people name them."""
+
+import re
+from collections.abc import Iterable
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from ray_bisect.model.environments import Release
+from ray_bisect.model.errors import UsageError
+
+OLDEST_SUPPORTED = Version("1.13.0")
+
+_PREFIX = re.compile(r"^(ray(\[[^]]*\])?\s*(==|-|\s)\s*|==\s*)")
+_SERIES = re.compile(r"v?([0-9]{1,9}(\.[0-9]{1,9})*)\.\*")
+_SPECIFIER = re.compile(r"(ray\s*)?(?P<clause>(<|>|!=|~=).*)")
+_COMMA_OUTSIDE_EXTRAS = re.compile(r",(?![^[]*\])")
+
+
+class Catalog:
+    def __init__(self, published: Iterable[Release]) -> None:
+        self._published = dict(sorted(((Version(r.version), r) for r in published), key=lambda pair: pair[0]))
+        self._final = {v: r for v, r in self._published.items() if not (r.yanked or v.is_prerelease)}
+        self._supported = {v: r for v, r in self._final.items() if v >= OLDEST_SUPPORTED}
+        self.releases: tuple[Release, ...] = tuple(self._supported.values())
+        """Final, not yanked and supported, in version order. Any other must be named."""
+
+    def resolve(self, name: str) -> Release:
+        """`2.3` is 2.3.0, `2.3.*` the newest of its series, and `latest` the highest version."""
+        spelled = _PREFIX.sub("", name.strip().lower())
+        if spelled == "latest" and self._final:
+            return self._final[max(self._final)]
+        if series := _SERIES.fullmatch(spelled):
+            wanted = SpecifierSet(f"=={series[1]}.*")
+            if members := [version for version in self._final if version in wanted]:
+                return self._final[max(members)]
+            raise self._unknown(spelled, Version(series[1]))
+        try:
+            version = Version(spelled)
+        except (InvalidVersion, ValueError):
+            raise UsageError(
+                f"{name!r} is not a version of Ray. Write one such as 2.9.3, 2.9.* or latest."
+            ) from None
+        if version not in self._published:
+            raise self._unknown(spelled, version)
+        return self._published[version]
+
+    def select(self, text: str) -> tuple[Release, ...]:
+        """Names add up. Specifiers hold together, as in pip, and add the releases that meet them all."""
+        chosen: set[Release] = set()
+        clauses = []
+        for part in _COMMA_OUTSIDE_EXTRAS.split(text.lower()):
+            if specifier := _SPECIFIER.fullmatch(part.strip()):
+                clauses.append(specifier["clause"])
+            elif part.strip() == "all":
+                chosen.update(self.releases)
+            elif part.strip():
+                chosen.add(self.resolve(part.strip()))
+        if clauses:
+            chosen.update(self._matching(",".join(clauses)))
+        if not chosen:
+            raise UsageError(f"{text!r} names no release. Write a list such as 2.1,2.23,latest or all.")
+        return tuple(release for release in self._published.values() if release in chosen)
+
+    def is_late_patch(self, release: Release) -> bool:
+        """Whether a later x.y.0 was out first, so that this may hold fixes which that one lacks."""
+        version = Version(release.version)
+        return version.micro > 0 and any(
+            later > version and later.micro == 0 and other.published < release.published
+            for later, other in self._final.items()
+        )
+
+    def _matching(self, clauses: str) -> list[Release]:
+        try:
+            wanted = SpecifierSet(clauses)
+        except InvalidSpecifier:
+            raise UsageError(f"{clauses!r} is not a range. Write one such as '>=2.40,<2.45'.") from None
+        if matches := [release for version, release in self._supported.items() if version in wanted]:
+            return matches
+        raise UsageError(f"No release of Ray meets {clauses!r}. `bisect releases` lists them.")
+
+    def _unknown(self, spelled: str, version: Version) -> UsageError:
+        below = [release.version for other, release in self._final.items() if other < version][-1:]
+        above = [release.version for other, release in self._final.items() if other > version][:1]
+        if below and above:
+            hint = f"The nearest are {below[0]} and {above[0]}."
+        elif above:
+            hint = f"The oldest is {above[0]}."
+        else:
+            hint = f"The newest is {''.join(below) or 'unknown'}; `bisect releases` asks the index again."
+        return UsageError(f"Ray has no release {spelled}. {hint}")

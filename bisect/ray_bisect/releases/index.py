@@ -1,0 +1,111 @@
+"""Reading Ray's releases from a package index."""
+
+import functools
+import re
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC
+from urllib.parse import urlsplit
+
+import pypi_simple
+import requests
+from packaging.version import InvalidVersion, Version
+
+from ray_bisect.model.environments import Release
+from ray_bisect.model.errors import PackageIndexError
+from ray_bisect.releases.pythons import minor
+from ray_bisect.releases.settings import IndexSettings, redact
+
+PAUSES = (0.5, 1.5, 4.0)
+_LONGEST_PAUSE = 30.0
+_PASSING_STATUSES = (408, 425, 429)
+_LINUX_WHEEL = re.compile(
+    r"-cp3(?P<minor>\d+)-cp3\d+m?-manylinux[\w.]*_(?P<architecture>x86_64|aarch64)\.whl$"
+)
+_ADVICE = "Check the network, or name another index in UV_DEFAULT_INDEX or PIP_INDEX_URL."
+
+
+def fetch_releases(
+    settings: IndexSettings, *, timeout: float = 20, pauses: Sequence[float] = PAUSES
+) -> list[Release]:
+    """Every version that has a Linux wheel. A passing fault is tried again after each of `pauses`."""
+    remaining = list(pauses)
+    while True:
+        try:
+            return _releases(_files(settings, timeout), settings)
+        except pypi_simple.NoSuchProjectError:
+            raise PackageIndexError(f"There is no ray in {settings.name}. {_ADVICE}") from None
+        except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+            response = error.response if isinstance(error, requests.HTTPError) else None
+            if not remaining or not _may_pass(response):
+                # The cause is dropped because its text can hold the index's password.
+                raise PackageIndexError(
+                    f"Cannot list Ray's releases: {settings.name} {_explain(error, response)}. {_ADVICE}"
+                ) from None
+            time.sleep(max(remaining.pop(0), _asked_pause(response)))
+
+
+def _files(settings: IndexSettings, timeout: float) -> list[pypi_simple.DistributionPackage]:
+    url = settings.url or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    address = urlsplit(url)
+    insecure = {address.hostname, f"{address.hostname}:{address.port}"} & set(settings.insecure_hosts)
+    session = requests.Session()
+    # Set on each request, since requests lets its own variables beat a session's setting.
+    verify = False if insecure else settings.certificates or True
+    session.get = functools.partial(session.get, verify=verify)  # type: ignore[method-assign]
+    with pypi_simple.PyPISimple(url, session=session) as index:
+        return index.get_project_page("ray", timeout=timeout).packages
+
+
+def _releases(files: Sequence[pypi_simple.DistributionPackage], settings: IndexSettings) -> list[Release]:
+    wheels = defaultdict(list)
+    for file in files:
+        if tags := _LINUX_WHEEL.search(file.filename):
+            try:
+                wheels[Version(file.version or "")].append((file, tags))
+            except InvalidVersion:
+                continue
+    releases = []
+    for version, found in wheels.items():
+        if not (times := [file.upload_time for file, _ in found if file.upload_time]):
+            continue
+        pythons = defaultdict(set)
+        for _, tags in found:
+            pythons[tags["architecture"]].add(f"3.{tags['minor']}")
+        releases.append(
+            Release(
+                version=str(version),
+                published=min(times).astimezone(UTC).date(),
+                yanked=all(file.is_yanked for file, _ in found),
+                pythons={name: tuple(sorted(each, key=minor)) for name, each in pythons.items()},
+            )
+        )
+    if not releases:
+        lack = "gives no upload times, which dated dependencies need" if wheels else "lists no wheel of Ray"
+        raise PackageIndexError(f"Cannot list Ray's releases: {settings.name} {lack}. {_ADVICE}")
+    return releases
+
+
+def _may_pass(response: requests.Response | None) -> bool:
+    return response is None or response.status_code >= 500 or response.status_code in _PASSING_STATUSES
+
+
+def _asked_pause(response: requests.Response | None) -> float:
+    asked = "" if response is None else response.headers.get("Retry-After", "")
+    return min(float(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0.0
+
+
+def _explain(error: Exception, response: requests.Response | None) -> str:
+    if response is not None:
+        hint = ": check its credentials" if response.status_code in (401, 403) else ""
+        return f"answers {response.status_code} {response.reason}{hint}"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "has a certificate that is not trusted (SSL_CERT_FILE names your own)"
+    if isinstance(error, requests.Timeout) or "timed out" in str(error):
+        return "does not answer in time"
+    if isinstance(error, requests.ConnectionError):
+        return "cannot be reached"
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return "broke off its answer"
+    return f"cannot be used ({redact(str(error)).partition(chr(10))[0][:120]})"

@@ -1,0 +1,147 @@
+"""The package index that the user has set up for uv or pip."""
+
+import configparser
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from ray_bisect.model.errors import UsageError
+
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_NAMED_INDEX = re.compile(r"([\w.-]+)=(.*)")
+
+
+def redact(text: str) -> str:
+    """The text without the user names, passwords and tokens of its URLs."""
+    return _CREDENTIALS.sub("", text)
+
+
+@dataclass(frozen=True)
+class IndexSettings:
+    url: str | None = field(default=None, repr=False)
+    """None leaves it to the clients' own default."""
+    extra_urls: tuple[str, ...] = field(default=(), repr=False)
+    """Further indexes, for a user's private packages."""
+    certificates: str | None = None
+    insecure_hosts: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"the package index at {redact(self.url)}" if self.url else "the default package index"
+
+    @classmethod
+    def locate(cls) -> Self:
+        """Variables come before files, and uv's before pip's."""
+        layers = [_uv_variables(), _pip_layer(_pip_variables()), *_uv_files(), _pip_layer(_pip_files())]
+
+        def first(key: str) -> list[str]:
+            return next((layer[key] for layer in layers if layer.get(key)), [])
+
+        bundles = [os.environ.get(name) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")]
+        return cls(
+            url=next(iter(first("default")), None),
+            extra_urls=tuple(first("extra")),
+            certificates=next(filter(None, [*first("certificates"), *bundles]), None),
+            insecure_hosts=tuple(first("insecure")),
+        )
+
+
+_Layer = dict[str, list[str]]
+
+
+def _uv_variables() -> _Layer:
+    def urls(*variables: str) -> list[str]:
+        entries = [entry for name in variables for entry in os.environ.get(name, "").split()]
+        return [_signed_in(*named.groups()) if (named := _NAMED_INDEX.fullmatch(e)) else e for e in entries]
+
+    return {
+        "default": urls("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
+        "extra": urls("UV_INDEX", "UV_EXTRA_INDEX_URL"),
+        "insecure": os.environ.get("UV_INSECURE_HOST", "").split(),
+    }
+
+
+def _signed_in(name: str, url: str) -> str:
+    """uv keeps a named index's credentials in variables of their own."""
+    stem = "UV_INDEX_" + re.sub(r"\W", "_", name).upper()
+    user, password = (quote(os.environ.get(f"{stem}_{part}", ""), "") for part in ("USERNAME", "PASSWORD"))
+    return redact(url).replace("://", f"://{user}:{password}@", 1) if user or password else url
+
+
+def _uv_files() -> Iterator[_Layer]:
+    if named := os.environ.get("UV_CONFIG_FILE"):
+        paths = [Path(named)]
+    elif os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
+        paths = []
+    else:
+        folders = [Path.cwd(), *Path.cwd().parents]
+        paths = [folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")]
+        paths += [folder / "uv" / "uv.toml" for folder in _config_folders()]
+    for path in paths:
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8"))
+            yield _uv_layer(table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table)
+        except OSError:
+            continue
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            # A project's own file may be broken in ways that are none of our business.
+            if path.name != "pyproject.toml":
+                raise UsageError(f"Cannot read uv's settings in {path}. Mend or remove it.") from error
+
+
+def _uv_layer(table: Mapping[str, Any]) -> _Layer:
+    layer: _Layer = {"default": [], "extra": [], "insecure": list(table.get("allow-insecure-host", []))}
+    for index in table.get("index", []):
+        if index.get("default") or not index.get("explicit"):
+            url = _signed_in(index.get("name", ""), index["url"])
+            layer["default" if index.get("default") else "extra"].append(url)
+    for section in (table.get("pip", {}), table):
+        layer["default"] += [section["index-url"]] if "index-url" in section else []
+        layer["extra"] += section.get("extra-index-url", [])
+    return layer
+
+
+def _pip_layer(options: Mapping[str, str]) -> _Layer:
+    return {
+        "default": options.get("index-url", "").split(),
+        "extra": options.get("extra-index-url", "").split(),
+        "certificates": [os.path.expanduser(options["cert"])] if options.get("cert") else [],  # noqa: PTH111
+        "insecure": options.get("trusted-host", "").split(),
+    }
+
+
+def _pip_variables() -> dict[str, str]:
+    return {k[4:].lower().replace("_", "-"): v for k, v in os.environ.items() if k.startswith("PIP_")}
+
+
+def _pip_files() -> dict[str, str]:
+    named = os.environ.get("PIP_CONFIG_FILE")
+    if named == os.devnull:
+        return {}
+    # The weakest comes first.
+    paths = [folder / "pip" / "pip.conf" for folder in reversed(_config_folders()[1:])]
+    paths += [Path("/etc/pip.conf"), Path.home() / ".pip" / "pip.conf"]
+    paths += [_config_folders()[0] / "pip" / "pip.conf"]
+    paths += [Path.home() / "Library" / "Application Support" / "pip" / "pip.conf"]
+    paths += [Path(sys.prefix) / "pip.conf", *([Path(named)] if named else [])]
+    parser = configparser.RawConfigParser(strict=False)
+    for path in paths:
+        try:
+            parser.read(path, encoding="utf-8")
+        except (configparser.Error, ValueError) as error:
+            raise UsageError(f"Cannot read pip's settings in {path}. Mend or remove it.") from error
+    sections = [section for section in ("global", "install") if parser.has_section(section)]
+    return {key.replace("_", "-"): value for section in sections for key, value in parser.items(section)}
+
+
+def _config_folders() -> list[Path]:
+    """The user's, then the system's."""
+    user = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    system = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
+    return [Path(user), *map(Path, system), Path("/etc")]
