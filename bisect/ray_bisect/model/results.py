@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ray_bisect.model.findings import Finding
+from ray_bisect.model.matrix import Row, Shard
 from ray_bisect.model.trials import Trial
 
 
@@ -33,3 +34,7 @@ class Result:
     """Why the machinery gave up, if it did."""
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
+    rows: tuple[Row, ...] = ()
+    """Matrices only: what was meant to be run."""
+    shard: Shard | None = None
+    """Set when this is only one part of a matrix."""

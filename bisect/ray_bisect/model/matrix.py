@@ -1,0 +1,100 @@
+"""The matrix: behaviours by releases, and how each cell stands against its known range."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ray_bisect.model.behaviours import Known
+from ray_bisect.model.ranges import in_range
+from ray_bisect.model.trials import Judgement, Verdict
+
+TRIALS_FOR_A_SURPRISE = 2
+
+
+@dataclass(frozen=True)
+class Row:
+    """One behaviour, and the releases that it is meant to be tried on."""
+
+    target: str
+    behaviour: str
+    releases: tuple[str, ...]
+    summary: str = ""
+    known: Known = field(default_factory=Known)
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    """Counted from 1."""
+    count: int
+    plan: str = ""
+    """A digest of the whole matrix: equal for shards that belong together."""
+    cells: int = 0
+    """How many cells fall to this shard."""
+
+
+class Standing(StrEnum):
+    CLEAN = "clean"
+    KNOWN = "known"
+    EXCUSED = "excused"
+    SURPRISE = "surprise"
+    FLAKY = "flaky"
+    ERROR = "error"
+
+    @property
+    def is_surprise(self) -> bool:
+        return self in (Standing.SURPRISE, Standing.FLAKY)
+
+    @property
+    def is_red(self) -> bool:
+        return self.is_surprise or self is Standing.ERROR
+
+
+@dataclass(frozen=True)
+class Assessment:
+    standing: Standing
+    message: str
+    wants_another_trial: bool = False
+
+
+def assess(known: Known, ray: str, judgements: Sequence[Judgement]) -> Assessment:
+    """Hold one cell's verdicts, oldest first, against what is known."""
+    if not in_range(ray, known.needs):
+        return Assessment(Standing.EXCUSED, f"Untestable on {ray}, as declared: needs={known.needs!r}.")
+    if not judgements:
+        return Assessment(Standing.ERROR, f"Not run on {ray}.", wants_another_trial=True)
+    evidence = [judgement for judgement in judgements if judgement.verdict is not Verdict.ERROR]
+    if not evidence:
+        return Assessment(Standing.ERROR, f"The machinery failed on {ray}: {judgements[-1].reason}")
+
+    verdicts = [judgement.verdict for judgement in evidence]
+    reasons = {judgement.verdict: judgement.reason for judgement in evidence}
+    expected = Verdict.PRESENT if in_range(ray, known.affects) else Verdict.ABSENT
+    may_waver = in_range(ray, known.flaky)
+    if set(verdicts) <= ({Verdict.PRESENT, Verdict.ABSENT} if may_waver else {expected}):
+        if Verdict.PRESENT in reasons:
+            return Assessment(Standing.KNOWN, f"Present on {ray}, as known: {reasons[Verdict.PRESENT]}")
+        why = "where it is known to show in only some trials" if may_waver else "as known"
+        return Assessment(Standing.CLEAN, f"Absent on {ray}, {why}.")
+
+    if len(reasons) > 1:
+        counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in reasons)
+        odd = next(reason for verdict, reason in reasons.items() if verdict is not Verdict.ABSENT)
+        return Assessment(Standing.FLAKY, f"Flaky on {ray} ({counts}), which is not declared: {odd}")
+    return _disagreement(known, ray, evidence, last=judgements[-1])
+
+
+def _disagreement(known: Known, ray: str, evidence: Sequence[Judgement], last: Judgement) -> Assessment:
+    seen = evidence[-1]
+    declared = (
+        f"needs={known.needs!r}" if seen.verdict is Verdict.UNTESTABLE else f"affects={known.affects!r}"
+    )
+    head = f"{seen.verdict.capitalize()} on {ray}"
+    if len(evidence) >= TRIALS_FOR_A_SURPRISE:
+        detail = "." if seen.verdict is Verdict.ABSENT else f": {seen.reason}"
+        message = f"{head} in all {len(evidence)} trials, against {declared}{detail}"
+        return Assessment(Standing.SURPRISE, message)
+    unconfirmed = f"{head}, against {declared}, but a second trial"
+    if last.verdict is Verdict.ERROR:
+        return Assessment(Standing.ERROR, f"{unconfirmed} broke: {last.reason}")
+    return Assessment(Standing.ERROR, f"{unconfirmed} has not been run.", wants_another_trial=True)

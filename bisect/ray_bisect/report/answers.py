@@ -1,0 +1,136 @@
+"""What a search found, in sentences. The terminal, Markdown and HTML all say these."""
+
+import re
+from dataclasses import dataclass
+
+from ray_bisect.model.findings import Change, ChangeKind, Finding, Outcome, Possibility
+from ray_bisect.model.results import Result
+from ray_bisect.model.trials import Verdict
+from ray_bisect.report.grid import Grid, Line
+from ray_bisect.report.releases import Difference, comparison_url, differences
+from ray_bisect.report.text import counted, listed, one_line, percent
+
+_FALSE_END = re.compile(r"\bis not (good|bad)\b")
+
+
+@dataclass(frozen=True)
+class ChangeAnswer:
+    change: Change
+    headline: str
+    url: str | None
+    suspects: str | None
+    differences: tuple[Difference, ...] | None
+
+    @property
+    def dependencies(self) -> str | None:
+        if self.differences is None:
+            return None
+        if not self.differences:
+            return "Python and every dependency are the same on both sides."
+        names = [str(difference) for difference in self.differences]
+        return f"Also different across this change: {listed(names, limit=12)}."
+
+
+@dataclass(frozen=True)
+class Answer:
+    finding: Finding
+    line: Line
+    headline: str
+    false_ends: tuple[str, ...]
+    advice: str | None
+    changes: tuple[ChangeAnswer, ...]
+    details: tuple[str, ...]
+    possibilities: tuple[Possibility, ...]
+
+
+def answers(result: Result, grid: Grid) -> list[Answer]:
+    lines = {line.row.behaviour: line for line in grid.lines}
+    return [_answer(result, finding, lines[finding.name]) for finding in result.behaviours]
+
+
+def _answer(result: Result, finding: Finding, line: Line) -> Answer:
+    notes = [one_line(note, 1000) for note in finding.notes]
+    false_ends = [note for note in notes if _FALSE_END.search(note)]
+    if finding.premise_held is False and not false_ends:
+        false_ends = ["The ends that you gave are not as claimed: see the evidence."]
+    return Answer(
+        finding=finding,
+        line=line,
+        headline=_headline(finding, line),
+        false_ends=tuple(false_ends),
+        advice=_advice(finding),
+        changes=tuple(_change(result, change) for change in finding.changes),
+        details=(*_basis(finding, line), *(note for note in notes if note not in false_ends)),
+        possibilities=finding.possibilities if finding.outcome is Outcome.INCONCLUSIVE else (),
+    )
+
+
+def _headline(finding: Finding, line: Line) -> str:
+    if finding.outcome is Outcome.INCONCLUSIVE:
+        return "Inconclusive"
+    if finding.outcome is Outcome.CHANGED:
+        parts = [f"{change.kind} {_where(change)}" for change in finding.changes]
+        if parts and finding.changes[0].kind is ChangeKind.FIXED:
+            before = finding.changes[0].before
+            parts.insert(0, f"present {_span(finding.first or before, before)}")
+        sentence = ", ".join(parts) or "changed"
+        return sentence[0].upper() + sentence[1:]
+    word = "Present" if finding.outcome is Outcome.ALWAYS else "Absent"
+    judged = [cell.ray for cell in line.reported if cell.reading.shows is not None]
+    return f"{word} in every release tried" + (f", {_span(judged[0], judged[-1])}" if judged else "")
+
+
+def _span(first: str, last: str) -> str:
+    return f"in {first}" if first == last else f"from {first} to {last}"
+
+
+def _where(change: Change) -> str:
+    return f"after {change.before} and by {change.after}" if change.untestable else f"in {change.after}"
+
+
+def _advice(finding: Finding) -> str | None:
+    if finding.safe_from:
+        return f"The oldest release that is safe to move to is {finding.safe_from}."
+    if finding.outcome is Outcome.ALWAYS:
+        return "No fix is known."
+    if finding.outcome is Outcome.CHANGED and finding.changes:
+        last = finding.changes[-1]
+        if last.kind is ChangeKind.INTRODUCED:
+            searched = f" up to {finding.last}" if finding.last else ""
+            return f"No fix is known{searched}. The last release seen without it is {last.before}."
+    return None
+
+
+def _change(result: Result, change: Change) -> ChangeAnswer:
+    suspects = None
+    if change.untestable:
+        any_of = listed([*change.untestable, change.after], limit=20)
+        suspects = f"{listed(change.untestable)} could not be tested, so the suspects are {any_of}."
+    return ChangeAnswer(
+        change=change,
+        headline=f"{change.kind.capitalize()} between {change.before} and {change.after} "
+        f"({percent(change.confidence)} sure)",
+        url=comparison_url(change.before, change.after),
+        suspects=suspects,
+        differences=differences(result.trials, change.before, change.after),
+    )
+
+
+def _basis(finding: Finding, line: Line) -> list[str]:
+    sentences = []
+    if finding.outcome is not Outcome.INCONCLUSIVE:
+        sentences.append(f"Confidence in the whole answer: {percent(finding.confidence)}.")
+    if finding.failure_rate is not None:
+        sentences.append(f"Where it is present, it showed in {finding.failure_rate:.0%} of trials.")
+
+    releases = [cell.ray for cell in line.cells]
+    start = releases.index(finding.first) if finding.first in releases else 0
+    stop = releases.index(finding.last) + 1 if finding.last in releases else len(releases)
+    cells = line.cells[start:stop]
+    if not cells:
+        return sentences
+    tried = [cell for cell in cells if cell.count(Verdict.PRESENT, Verdict.ABSENT, Verdict.UNTESTABLE)]
+    trials = counted(sum(len(cell.trials) for cell in cells), "trial")
+    scope = f"{counted(len(cells), 'release')} {_span(cells[0].ray, cells[-1].ray)}"
+    caveat = "; a short window between them could be missed" if 0 < len(tried) < len(cells) else ""
+    return [*sentences, f"Tried {len(tried)} of the {scope}, in {trials}{caveat}."]

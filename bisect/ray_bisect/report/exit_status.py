@@ -1,0 +1,46 @@
+"""The exit status that a result stands for."""
+
+from ray_bisect.model.findings import Outcome
+from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.report.grid import Grid, Reading, build_grid
+
+INCONCLUSIVE = 3
+MACHINERY_FAILED = 4
+UNTESTABLE = 125
+
+
+def exit_status(result: Result) -> int:
+    if result.failure:
+        return MACHINERY_FAILED
+    if result.kind is ResultKind.SEARCH:
+        return _of_search(result)
+    grid = build_grid(result)
+    return matrix_status(result, grid) if result.kind is ResultKind.MATRIX else _of_run(result, grid)
+
+
+def _of_search(result: Result) -> int:
+    outcomes = {finding.outcome for finding in result.behaviours}
+    if not outcomes or Outcome.INCONCLUSIVE in outcomes:
+        return INCONCLUSIVE
+    return 0 if Outcome.CHANGED in outcomes else 1
+
+
+def _of_run(result: Result, grid: Grid) -> int:
+    readings = {cell.reading for _, cell in grid.reported}
+    if not readings or Reading.ERROR in readings:
+        return MACHINERY_FAILED
+    if any(reading.shows for reading in readings):
+        return 1
+    if Reading.UNTESTABLE in readings:
+        return UNTESTABLE
+    return MACHINERY_FAILED if result.partial else 0
+
+
+def matrix_status(result: Result, grid: Grid) -> int:
+    standings = {cell.assessment.standing for _, cell in grid.reported if cell.assessment}
+    broken = any(standing.is_red and not standing.is_surprise for standing in standings)
+    # One shard may be left without work. Whether the whole is empty shows when they are merged.
+    empty = not result.trials and (result.shard is None or result.shard.count == 1)
+    if broken or empty or result.partial or result.failure:
+        return MACHINERY_FAILED
+    return int(any(standing.is_surprise for standing in standings))

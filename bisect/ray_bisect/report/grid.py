@@ -1,0 +1,202 @@
+"""A result as behaviours by releases: the one table behind every report."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from ray_bisect.model.findings import ChangeKind, Finding
+from ray_bisect.model.matrix import Assessment, Row, assess
+from ray_bisect.model.ranges import in_range
+from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.model.trials import Judgement, Trial, Verdict
+from ray_bisect.report.releases import in_order
+
+# An untried release is filled in only when the search is this sure of it.
+_SURE = 0.9
+
+
+class Reading(StrEnum):
+    """What the trials of one cell come to."""
+
+    PRESENT = "present"
+    ABSENT = "absent"
+    FLAKY = "flaky"
+    UNTESTABLE = "untestable"
+    ERROR = "error"
+    UNKNOWN = "unknown"
+
+    @property
+    def shows(self) -> bool | None:
+        """Whether the release has the behaviour, if that is known."""
+        return {Reading.PRESENT: True, Reading.FLAKY: True, Reading.ABSENT: False}.get(self)
+
+
+@dataclass(frozen=True)
+class Cell:
+    behaviour: str
+    ray: str
+    reading: Reading
+    trials: tuple[Trial, ...] = ()
+    """Empty when the reading is inferred."""
+    assessment: Assessment | None = None
+    """For the cells that a matrix was meant to run."""
+    change: ChangeKind | None = None
+    """What happened on the way to this release."""
+
+    def count(self, *verdicts: Verdict) -> int:
+        return sum(trial.verdicts[self.behaviour] in verdicts for trial in self.trials)
+
+    @property
+    def is_red(self) -> bool:
+        return self.assessment is not None and self.assessment.standing.is_red
+
+    @property
+    def telling_trial(self) -> Trial:
+        """The latest trial of those that decided the reading."""
+        verdict = Verdict.PRESENT if self.reading.shows else Verdict(self.reading.value)
+        return next(trial for trial in reversed(self.trials) if trial.verdicts[self.behaviour] is verdict)
+
+    @property
+    def reason(self) -> str:
+        return self.telling_trial.reasons.get(self.behaviour, "") if self.trials else ""
+
+    @property
+    def tally(self) -> str:
+        """Such as `present 3/3`, `present 1/4` or `untestable`."""
+        judged = self.count(Verdict.PRESENT, Verdict.ABSENT)
+        if not judged:
+            return self.reading.value
+        verdict = Verdict.PRESENT if self.reading.shows else Verdict.ABSENT
+        return f"{verdict} {self.count(verdict)}/{judged}"
+
+
+@dataclass(frozen=True)
+class Line:
+    row: Row
+    cells: tuple[Cell, ...]
+    """One for each of the grid's releases."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.row.target}::{self.row.behaviour}"
+
+    @property
+    def reported(self) -> tuple[Cell, ...]:
+        """The cells that were tried, or were meant to be."""
+        return tuple(cell for cell in self.cells if cell.trials or cell.assessment)
+
+
+@dataclass(frozen=True)
+class Grid:
+    releases: tuple[str, ...]
+    lines: tuple[Line, ...]
+
+    @cached_property
+    def reported(self) -> tuple[tuple[Line, Cell], ...]:
+        return tuple((line, cell) for line in self.lines for cell in line.reported)
+
+    @cached_property
+    def reported_columns(self) -> tuple[int, ...]:
+        releases = {cell.ray for _, cell in self.reported}
+        return tuple(index for index, ray in enumerate(self.releases) if ray in releases)
+
+
+def judgements(trials: Sequence[Trial], behaviour: str) -> list[Judgement]:
+    return [
+        Judgement(trial.verdicts[behaviour], trial.reasons.get(behaviour, ""))
+        for trial in trials
+        if behaviour in trial.verdicts
+    ]
+
+
+def build_grid(result: Result) -> Grid:
+    trials: dict[tuple[str, str], dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    for trial in result.trials:
+        target = trial.target if result.kind is not ResultKind.SEARCH and trial.target else result.target
+        for behaviour in trial.verdicts:
+            trials[target, behaviour][trial.ray].append(trial)
+
+    # A scene judges all its behaviours, also those that were not asked about.
+    findings = {finding.name: finding for finding in result.behaviours}
+    asked = [(result.target, name) for name in findings] or list(trials)
+    rows = result.rows or tuple(Row(target, behaviour, ()) for target, behaviour in asked)
+    named = [*result.candidates, *(trial.ray for trial in result.trials)]
+    named += [ray for row in rows for ray in row.releases]
+    releases = result.candidates if set(named) == set(result.candidates) else in_order(named)
+
+    lines = []
+    for row in rows:
+        tried = trials[row.target, row.behaviour]
+        cells = [_measured(row.behaviour, ray, tuple(tried.get(ray, ()))) for ray in releases]
+        if result.kind is ResultKind.MATRIX:
+            cells = _with_changes(_held_against(row, cells))
+        elif row.behaviour in findings:
+            cells = _with_finding(findings[row.behaviour], cells)
+        lines.append(Line(row, tuple(cells)))
+    return Grid(releases, tuple(lines))
+
+
+def _measured(behaviour: str, ray: str, trials: tuple[Trial, ...]) -> Cell:
+    verdicts = {trial.verdicts[behaviour] for trial in trials}
+    if verdicts >= {Verdict.PRESENT, Verdict.ABSENT}:
+        return Cell(behaviour, ray, Reading.FLAKY, trials)
+    strongest = next((Reading(verdict.value) for verdict in Verdict if verdict in verdicts), Reading.UNKNOWN)
+    return Cell(behaviour, ray, strongest, trials)
+
+
+def _with_finding(finding: Finding, cells: list[Cell]) -> list[Cell]:
+    changes = {change.after: change.kind for change in finding.changes}
+    suspects = {ray for change in finding.changes for ray in change.untestable}
+
+    def reading(cell: Cell) -> Reading:
+        probability = finding.probability_present.get(cell.ray, 0.5)
+        if cell.trials or cell.ray in suspects or 1 - _SURE < probability < _SURE:
+            return cell.reading
+        return Reading.PRESENT if probability >= _SURE else Reading.ABSENT
+
+    return [replace(cell, reading=reading(cell), change=changes.get(cell.ray)) for cell in cells]
+
+
+def _held_against(row: Row, cells: list[Cell]) -> list[Cell]:
+    """Assess the planned cells, and fill in the others from the known range where trials bear it out."""
+    planned = set(row.releases)
+    cells = [
+        replace(cell, assessment=assess(row.known, cell.ray, judgements(cell.trials, row.behaviour)))
+        if cell.ray in planned
+        else cell
+        for cell in cells
+    ]
+    doubted = _beside_red(cells) | _beside_red(cells[::-1])
+    for index, cell in enumerate(cells):
+        if cell.trials:
+            continue
+        if not in_range(cell.ray, row.known.needs):
+            cells[index] = replace(cell, reading=Reading.UNTESTABLE)
+        elif planned and cell.ray not in doubted:
+            present = in_range(cell.ray, row.known.affects)
+            cells[index] = replace(cell, reading=Reading.PRESENT if present else Reading.ABSENT)
+    return cells
+
+
+def _beside_red(cells: list[Cell]) -> set[str]:
+    """Each red cell, and the releases from there to the next cell that was assessed."""
+    found, red = set(), False
+    for cell in cells:
+        red = cell.is_red if cell.assessment else red
+        if red:
+            found.add(cell.ray)
+    return found
+
+
+def _with_changes(cells: list[Cell]) -> list[Cell]:
+    shown = None
+    for index, cell in enumerate(cells):
+        shows = cell.reading.shows
+        if shows is None:
+            continue
+        if shown is not None and shows != shown:
+            cells[index] = replace(cell, change=ChangeKind.INTRODUCED if shows else ChangeKind.FIXED)
+        shown = shows
+    return cells

@@ -1,0 +1,102 @@
+"""junit.xml: a suite for each regression, and a case for each behaviour and release."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable
+
+from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
+from junitparser.junitparser import FinalResult
+
+from ray_bisect.model.matrix import Standing
+from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.report.exit_status import MACHINERY_FAILED, matrix_status
+from ray_bisect.report.grid import Cell, Grid, Line, Reading
+from ray_bisect.report.remarks import matrix_headline, warnings
+from ray_bisect.report.text import one_line, printable
+
+_LONGEST_REASON = 8_000
+
+# `pytest.xfail` is what readers of JUnit know an expected failure by.
+_BY_STANDING: dict[Standing, tuple[type[FinalResult], str]] = {
+    Standing.KNOWN: (Skipped, "pytest.xfail"),
+    Standing.EXCUSED: (Skipped, "untestable"),
+    Standing.SURPRISE: (Failure, "surprise"),
+    Standing.FLAKY: (Failure, "flaky"),
+    Standing.ERROR: (Error, "error"),
+}
+_BY_READING: dict[Reading, tuple[type[FinalResult], str]] = {
+    Reading.PRESENT: (Failure, "present"),
+    Reading.FLAKY: (Failure, "present"),
+    Reading.UNTESTABLE: (Skipped, "untestable"),
+    Reading.ERROR: (Error, "error"),
+}
+
+
+def suites(result: Result, grid: Grid) -> list[TestSuite]:
+    cases = defaultdict(list)
+    for line, cell in grid.reported:
+        if cell.assessment or result.kind is not ResultKind.MATRIX:
+            cases[line.row.target].append(_case(line, cell))
+    if trouble := _trouble(result, grid):
+        case = TestCase("complete", "ray-bisect", 0)
+        case.result = [Error(trouble, "incomplete")]
+        cases["ray-bisect"].append(case)
+    return [_suite(result, target, members) for target, members in (cases or {result.target: []}).items()]
+
+
+def to_xml(members: Iterable[TestSuite]) -> bytes:
+    document = JUnitXml("ray-bisect")
+    for suite in members:
+        document.append(suite)
+    document.update_statistics()
+    buffer = io.BytesIO()
+    document.write(buffer)
+    return buffer.getvalue()
+
+
+def _trouble(result: Result, grid: Grid) -> str | None:
+    """What no single case would show, though it must keep the file from looking green."""
+    if result.failure:
+        return warnings(result)[0]
+    if result.kind is not ResultKind.MATRIX or any(cell.is_red for _, cell in grid.reported):
+        return None
+    if matrix_status(result, grid) != MACHINERY_FAILED:
+        return None
+    return " ".join(warnings(result)) or f"{matrix_headline(result, grid)}. No trial was run."
+
+
+def _suite(result: Result, target: str, cases: list[TestCase]) -> TestSuite:
+    suite = TestSuite(one_line(target))
+    suite.add_property("command", printable(result.command))
+    suite.add_property("partial", str(result.partial).lower())
+    suite.add_testcases(cases)
+    return suite
+
+
+def _case(line: Line, cell: Cell) -> TestCase:
+    # A trial's time is shared among its behaviours, so that the totals are true.
+    seconds = sum(trial.seconds / len(trial.verdicts) for trial in cell.trials)
+    case = TestCase(one_line(f"{cell.behaviour}[{cell.ray}]"), one_line(line.row.target), round(seconds, 3))
+    if cell.assessment:
+        ending, message = _BY_STANDING.get(cell.assessment.standing), cell.assessment.message
+    else:
+        ending, message = _BY_READING.get(cell.reading), f"{cell.tally} on {cell.ray}: {cell.reason}"
+    if ending:
+        kind, type_name = ending
+        outcome = kind(one_line(message), type_name)
+        outcome.text = printable(message[:_LONGEST_REASON])
+        case.result = [outcome]
+    if cell.trials:
+        case.system_out = printable(_account(cell))
+    return case
+
+
+def _account(cell: Cell) -> str:
+    lines = [
+        f"{trial.verdicts[cell.behaviour]} in {trial.seconds:.1f} s on Python {trial.python}: "
+        + one_line(trial.reasons.get(cell.behaviour, ""))
+        + (f" (logs: {trial.logs})" if trial.logs else "")
+        for trial in cell.trials
+    ]
+    command = cell.telling_trial.command
+    return "\n".join([*lines, f"Repeat it: {command}"] if command else lines)

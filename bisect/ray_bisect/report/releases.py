@@ -1,0 +1,62 @@
+"""Releases as reports show them: their order, their links and their dependencies."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
+
+from ray_bisect.model.trials import Trial
+
+UPSTREAM = "https://github.com/ray-project/ray"
+
+
+@dataclass(frozen=True)
+class Difference:
+    package: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        if self.before is None:
+            return f"{self.package} {self.after} (new)"
+        if self.after is None:
+            return f"{self.package} {self.before} (dropped)"
+        return f"{self.package} {self.before} -> {self.after}"
+
+
+def _version(name: str) -> Version | None:
+    try:
+        return Version(name)
+    except InvalidVersion:
+        return None
+
+
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Each name once, in version order. Names that are not versions follow, in the order given."""
+    versions = {name: _version(name) for name in dict.fromkeys(names)}
+    ordered = sorted((version, name) for name, version in versions.items() if version is not None)
+    return (*(name for _, name in ordered), *(name for name, version in versions.items() if version is None))
+
+
+def comparison_url(before: str, after: str) -> str | None:
+    """Upstream's list of the commits between two tags."""
+    versions = [_version(before), _version(after)]
+    if any(version is None or version.is_devrelease or version.local for version in versions):
+        return None
+    return f"{UPSTREAM}/compare/ray-{versions[0]}...ray-{versions[1]}"
+
+
+def issue_url(issue: int) -> str:
+    return f"{UPSTREAM}/issues/{issue:d}"
+
+
+def differences(trials: Sequence[Trial], before: str, after: str) -> tuple[Difference, ...] | None:
+    """What else differs between two releases' environments. None unless both are on record."""
+    built = {trial.ray: trial for trial in trials if trial.packages}
+    if before not in built or after not in built:
+        return None
+    old, new = ({"Python": built[ray].python, **built[ray].packages} for ray in (before, after))
+    names = sorted((old.keys() | new.keys()) - {"ray"})
+    return tuple(
+        Difference(name, old.get(name), new.get(name)) for name in names if old.get(name) != new.get(name)
+    )

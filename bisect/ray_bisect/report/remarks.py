@@ -1,0 +1,93 @@
+"""What every kind of report says around its main answer."""
+
+from collections import Counter, defaultdict
+
+from ray_bisect.model.matrix import Standing
+from ray_bisect.model.results import Result
+from ray_bisect.model.trials import Trial, Verdict
+from ray_bisect.report.grid import Grid, Reading
+from ray_bisect.report.releases import in_order
+from ray_bisect.report.text import counted, duration, listed, one_line
+
+
+def warnings(result: Result) -> list[str]:
+    """What a reader must know before trusting the rest."""
+    found = [f"The machinery failed: {one_line(result.failure, 1000)}"] if result.failure else []
+    if result.partial:
+        found.append("This result is partial: the command had not finished.")
+    return found
+
+
+def remarks(result: Result) -> list[str]:
+    return [*_controls(result), *_repairs(result), *(one_line(note, 1000) for note in result.notes)]
+
+
+def effort(result: Result) -> str:
+    reused = sum(trial.reused for trial in result.trials)
+    releases = counted(len({trial.ray for trial in result.trials}), "release")
+    from_ledger = f" ({reused} from the ledger)" if reused else ""
+    return f"{counted(len(result.trials), 'trial')}{from_ledger} on {releases} in {duration(result.seconds)}"
+
+
+def obstacles(grid: Grid) -> list[str]:
+    """Why some releases gave no evidence."""
+    releases = defaultdict(list)
+    for _, cell in grid.reported:
+        if cell.trials and cell.reading in (Reading.UNTESTABLE, Reading.ERROR):
+            releases[cell.reading, one_line(cell.reason)].append(cell.ray)
+    return [
+        f"{reading.capitalize()} on {listed(in_order(rays))}: {reason}"
+        for (reading, reason), rays in releases.items()
+    ]
+
+
+def matrix_headline(result: Result, grid: Grid) -> str:
+    counts = Counter(cell.assessment.standing for _, cell in grid.reported if cell.assessment)
+    shard = f"Shard {result.shard.index} of {result.shard.count}: " if result.shard else ""
+    if not counts:
+        return f"{shard}nothing fell to it" if shard else "The matrix is empty: nothing was run"
+    troubles = [
+        counted(counts[standing], noun)
+        for standing, noun in [
+            (Standing.SURPRISE, "surprise"),
+            (Standing.FLAKY, "flaky result"),
+            (Standing.ERROR, "error"),
+        ]
+        if counts[standing]
+    ]
+    verdict = listed(troubles) or ("Incomplete, with no surprises" if warnings(result) else "No surprises")
+    return f"{shard}{verdict} in {counted(counts.total(), 'cell')}"
+
+
+def _controls(result: Result) -> list[str]:
+    # A control that fails is tried again, so only the last of each counts.
+    last = {(trial.target, trial.ray, tuple(trial.verdicts)): trial for trial in result.controls}
+    several = len({target for target, _, _ in last}) > 1
+    unclean = [(trial, reason) for trial in last.values() if (reason := _fault(trial)) is not None]
+    sentences = [
+        f"The control{f' of {trial.target}' if several else ''} was not clean on {trial.ray}: {reason}"
+        for trial, reason in unclean
+    ]
+    clean = [trial.ray for trial in last.values() if _fault(trial) is None]
+    if clean and several:
+        sentences.append(f"{counted(len(clean), 'control')} (a scene without its trigger) came out clean.")
+    elif clean:
+        sentences.append(
+            f"The control (the scene without its trigger) was clean on {listed(in_order(clean))}."
+        )
+    return sentences
+
+
+def _fault(control: Trial) -> str | None:
+    for name, verdict in control.verdicts.items():
+        if verdict is not Verdict.ABSENT:
+            return one_line(f"{name} was {verdict}. {control.reasons.get(name, '')}")
+    return None
+
+
+def _repairs(result: Result) -> list[str]:
+    releases = defaultdict(list)
+    for trial in result.trials:
+        for repair in trial.repairs:
+            releases[repair].append(trial.ray)
+    return [f"Repaired {listed(in_order(rays))}: {one_line(repair)}" for repair, rays in releases.items()]

@@ -1,0 +1,70 @@
+"""result.json. Keys are only ever added, and a reader passes over those that it does not know."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from ray_bisect.model.errors import UsageError
+from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.report.grid import Grid, build_grid
+
+SCHEMA = 1
+
+
+def dumps(result: Result, grid: Grid | None = None) -> str:
+    document = as_document(result)
+    if result.kind is ResultKind.MATRIX:
+        document["cells"] = _cells(grid or build_grid(result))
+    # One line for each trial or cell: quick to write, and still fit for grep and diff.
+    members = []
+    for key, value in document.items():
+        spelled = json.dumps(value)
+        if value and isinstance(value, list | tuple) and isinstance(value[0], dict):
+            spelled = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        members.append(f'  "{key}": {spelled}')
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def as_document(result: Result) -> dict[str, Any]:
+    fields = msgspec.to_builtins(result)
+    if result.kind is not ResultKind.SEARCH:
+        del fields["behaviours"]
+    if result.kind is not ResultKind.MATRIX:
+        del fields["shard"]
+    if not result.rows:
+        del fields["rows"]
+    long = ("candidates", "rows", "trials", "controls")
+    return {"schema": SCHEMA, **dict(sorted(fields.items(), key=lambda item: item[0] in long))}
+
+
+def loads(text: str) -> Result:
+    advice = "Give the result.json from a results folder."
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"This is not JSON ({error}). {advice}") from error
+    if not isinstance(document, dict) or not isinstance(document.get("schema"), int):
+        raise UsageError(f"This JSON has no `schema`, so it is not a result. {advice}")
+    if document["schema"] > SCHEMA:
+        raise UsageError(f"This result has schema {document['schema']}. Upgrade ray-bisect to read it.")
+    kind = ResultKind.SEARCH if "behaviours" in document else ResultKind.RUN
+    try:
+        return msgspec.convert({"kind": kind, "command": "", **document}, Result)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"This result is damaged ({error}). Run its command again.") from error
+
+
+def _cells(grid: Grid) -> list[dict[str, str]]:
+    return [
+        {
+            "target": line.row.target,
+            "behaviour": cell.behaviour,
+            "ray": cell.ray,
+            "reading": cell.reading,
+            "standing": cell.assessment.standing,
+            "message": cell.assessment.message,
+        }
+        for line, cell in grid.reported
+        if cell.assessment
+    ]
