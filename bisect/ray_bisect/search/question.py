@@ -1,0 +1,68 @@
+"""What a search is asked, and what it has seen. Candidates go by their index, oldest first."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ray_bisect.model.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    late_patch: bool = False
+    """Published after a later series began, so it may hold a backport that its successor lacks."""
+    series: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    confidence: float = 0.95
+    min_rate: float = 0.1
+    deterministic: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0.5 < self.confidence < 1:
+            raise UsageError(
+                f"The confidence must be above 0.5 and below 1, not {self.confidence}. Try 0.95."
+            )
+        if not 0 < self.min_rate <= 1:
+            raise UsageError(f"The lowest rate must be above 0 and at most 1, not {self.min_rate}. Try 0.1.")
+
+    @property
+    def clean_trials_needed(self) -> int:
+        """How many clean trials of one candidate rule out every rate from `min_rate` up."""
+        if self.deterministic or self.min_rate == 1:
+            return 1
+        return math.ceil(math.log1p(-self.confidence) / math.log1p(-self.min_rate))
+
+
+@dataclass(frozen=True)
+class Question:
+    candidates: Sequence[Candidate]
+    good: int | None = None
+    bad: int | None = None
+    start: int | None = None
+    """Where the behaviour was reported. A hint: unlike an end, it is never called false."""
+    widen: bool = True
+    settings: Settings = Settings()
+
+    def __post_init__(self) -> None:
+        if not self.candidates:
+            raise UsageError("There is nothing to search. Give at least one candidate.")
+        for index in (self.good, self.bad, self.start):
+            if index is not None and not 0 <= index < len(self.candidates):
+                raise IndexError(f"no candidate {index} among {len(self.candidates)}")
+        if self.good is not None and self.good == self.bad:
+            name = self.candidates[self.good].name
+            raise UsageError(f"{name} cannot be both good and bad. Give two different ends.")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    present: tuple[int, ...]
+    absent: tuple[int, ...]
+    untestable: frozenset[int] = frozenset()
+    """Skipped candidates too. The counts of these candidates are ignored."""
+    skipped: frozenset[int] = frozenset()
+    """Those that the user left out. They are no sign that their neighbours are untestable."""
