@@ -1,0 +1,192 @@
+"""One running container of a cluster: commands, programs and files."""
+
+import contextlib
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import docker.errors
+
+from ray_bisect.cluster import archives
+from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, WORK_FOLDER, Sandbox
+from ray_bisect.engine import Completed, execute
+from ray_bisect.model.errors import DeadlineError, SceneError
+
+Command = str | Sequence[str]
+"""A string is a shell script. A sequence is run as it stands."""
+
+PROGRAMS_FOLDER = "/tmp/programs"
+_KILLED = 137
+_GRACE_SECONDS = 15
+_READ_LIMIT = 64 * MEGABYTE
+_OOM_COUNTERS = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null"
+
+
+class Container:
+    def __init__(self, sandbox: Sandbox, name: str, container_id: str, address: str) -> None:
+        self.sandbox = sandbox
+        self.name = name
+        self.id = container_id
+        self.address = address
+        self.meant_to_run = True
+        """False once the scene itself has stopped it."""
+        self._has_programs = False
+
+    def __repr__(self) -> str:
+        return f"<{self.name} at {self.address}>"
+
+    def run(
+        self,
+        command: Command,
+        *,
+        timeout: float = 120,
+        check: bool = True,
+        variables: Mapping[str, str] | None = None,
+        folder: str = WORK_FOLDER,
+        quiet: bool = False,
+    ) -> Completed:
+        """Runs a command to its end, or kills it at the timeout. `quiet` keeps a poll off the timeline.
+
+        With `check`, a failure or a timeout raises a SceneError, which makes the verdict `error`.
+        """
+        shown = command if isinstance(command, str) else shlex.join(command)
+        if not quiet:
+            self.sandbox.timeline.action(f"run {shown}", self.name)
+        done = execute(
+            self.sandbox.engine,
+            self.id,
+            ["timeout", "--signal=KILL", f"{timeout:g}", *_arguments(command)],
+            timeout=timeout + _GRACE_SECONDS,
+            variables=variables,
+            folder=folder,
+        )
+        if done.status == _KILLED and done.seconds >= timeout:
+            done = replace(done, status=None)
+        if check and done.timed_out:
+            raise DeadlineError(
+                f"`{shown}` on {self.name} did not end in {timeout:g} s.{last_lines(done.output)}"
+            )
+        if check and done.status != 0:
+            raise SceneError(f"`{shown}` on {self.name} exited with {done.status}.{last_lines(done.output)}")
+        return done
+
+    def spawn(self, command: Command, *, log: str, variables: Mapping[str, str] | None = None) -> int:
+        """Starts a command in the background and returns its process id. Its output is kept as `log`.log."""
+        arguments = _arguments(command)
+        self.sandbox.timeline.action(f"start {shlex.join(arguments)}", self.name)
+        script = 'log=$1; shift; setsid "$@" >>"$log" 2>&1 </dev/null & echo $!'
+        started = self.run(
+            ["sh", "-c", script, "sh", f"{OWN_LOGS}/{log}.log", *arguments], variables=variables, quiet=True
+        )
+        return int(started.stdout)
+
+    def program(self, name: str, *arguments: object) -> list[str]:
+        """The command that runs a Python or .sh file from the `programs` folder beside the scene."""
+        if not (self.sandbox.programs / name).is_file():
+            raise SceneError(f"There is no program {name} in {self.sandbox.programs}.")
+        if not self._has_programs:
+            self.put(self.sandbox.programs, PROGRAMS_FOLDER)
+            self._has_programs = True
+        interpreter = ["sh"] if name.endswith(".sh") else ["python", "-u"]
+        return [*interpreter, f"{PROGRAMS_FOLDER}/{name}", *map(str, arguments)]
+
+    def run_program(
+        self,
+        name: str,
+        *arguments: object,
+        timeout: float = 120,
+        variables: Mapping[str, str] | None = None,
+        quiet: bool = False,
+    ) -> Any:
+        """Runs a program, and returns the last JSON object or list that it printed on a line, if any."""
+        done = self.run(self.program(name, *arguments), timeout=timeout, variables=variables, quiet=quiet)
+        answer = last_json(done.stdout)
+        if answer is not None and not quiet:
+            self.sandbox.timeline.observation(f"{name}: {json.dumps(answer)}", self.name)
+        return answer
+
+    def put(self, source: Path | bytes, destination: str) -> None:
+        """Copies a file, a folder or some bytes to `destination`, which may be relative to the work folder."""
+        archive = archives.pack(source, str(PurePosixPath(WORK_FOLDER, destination)))
+        with self.sandbox.engine.doing(f"copy files to {self.name}"):
+            self.sandbox.engine.api.put_archive(self.id, "/", archive)
+
+    def read(self, path: str) -> bytes | None:
+        """A file's content, or None if there is no such file. It works on a stopped container too."""
+        engine = self.sandbox.engine
+        with engine.doing(f"copy a file from {self.name}"):
+            try:
+                chunks, found = engine.api.get_archive(self.id, str(PurePosixPath(WORK_FOLDER, path)))
+            except docker.errors.NotFound:
+                # A container that is gone answers the same, and that must not pass for a missing file.
+                engine.api.inspect_container(self.id)
+                return None
+            if found and found["linkTarget"]:
+                return self.read(found["linkTarget"])
+            for name, _, content in archives.regular_files(chunks, read_limit=_READ_LIMIT):
+                if len(name.parts) == 1:
+                    return content.read()
+        raise SceneError(
+            f"{path} on {self.name} is not a plain file of at most {_READ_LIMIT // MEGABYTE} MB."
+        )
+
+    def save_logs(self, folder: Path) -> None:
+        engine = self.sandbox.engine
+        with engine.doing(f"copy logs from {self.name}"), contextlib.suppress(docker.errors.NotFound):
+            chunks, _ = engine.api.get_archive(self.id, "/tmp/ray")
+            archives.unpack(
+                chunks, folder, place=_LogPlaces(), file_limit=2 * MEGABYTE, total_limit=64 * MEGABYTE
+            )
+
+    def mishap(self) -> str | None:
+        """What happened to this container that the scene did not ask for."""
+        if not self.meant_to_run:
+            return None
+        with self.sandbox.engine.doing(f"inspect {self.name}"):
+            state = self.sandbox.engine.api.inspect_container(self.id)["State"]
+        if not state["Running"]:
+            return f"{self.name} was stopped from outside the scene"
+        if state["Paused"]:
+            return None
+        counters = execute(self.sandbox.engine, self.id, ["sh", "-c", _OOM_COUNTERS], timeout=30).stdout
+        kills = [line.split()[1] for line in counters.splitlines() if line.startswith("oom_kill ")]
+        if state["OOMKilled"] or any(count != "0" for count in kills):
+            return f"{self.name} ran out of memory"
+        return None
+
+
+def last_json(output: str) -> Any:
+    for line in reversed(output.splitlines()):
+        if line.startswith(("{", "[")):
+            with contextlib.suppress(ValueError):
+                return json.loads(line)
+    return None
+
+
+def last_lines(output: str, count: int = 15) -> str:
+    return "".join(f"\n  {line}" for line in output.strip().splitlines()[-count:])
+
+
+def _arguments(command: Command) -> list[str]:
+    return ["sh", "-c", command] if isinstance(command, str) else list(command)
+
+
+class _LogPlaces:
+    """Keeps the sessions' logs and our commands' output. A node's first session gets no folder of its own."""
+
+    def __init__(self) -> None:
+        self._first_session: str | None = None
+
+    def __call__(self, path: PurePosixPath) -> PurePosixPath | None:
+        match path.parts:
+            case (_, "commands", *rest) if rest:
+                return PurePosixPath("commands", *rest)
+            case (_, session, "logs", *rest) if rest:
+                self._first_session = self._first_session or session
+                return (
+                    PurePosixPath(*rest) if session == self._first_session else PurePosixPath(session, *rest)
+                )
+        return None

@@ -1,0 +1,71 @@
+"""A Ray node: what it is asked to be, and the container that runs it."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ray_bisect.cluster.container import Container, last_lines
+from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, Sandbox
+from ray_bisect.model.errors import DeadlineError, RayStartError
+
+GCS_PORT = 6379
+DASHBOARD_PORT = 8265
+_START_SECONDS = 180
+_KILLED = 137
+
+
+@dataclass(frozen=True)
+class Node:
+    """What a node is asked to be. Ray would otherwise size itself by the host."""
+
+    cpus: int = 2
+    resources: Mapping[str, float] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For everything that runs on the node."""
+    start_args: Sequence[str] = ()
+    """Further arguments of `ray start`. They come last, so they win."""
+    dashboard: bool = True
+    """Heads only. The Jobs API needs it; a scene starts faster without it."""
+    memory_mb: int = 4096
+    object_store_mb: int = 256
+
+
+class RayNode(Container):
+    def __init__(self, sandbox: Sandbox, name: str, container_id: str, address: str, spec: Node) -> None:
+        super().__init__(sandbox, name, container_id, address)
+        self.spec = spec
+
+    def start_command(self, join: str | None = None) -> list[str]:
+        """`ray start` for a head, or for a worker that joins the address `join`."""
+        command = [
+            "ray",
+            "start",
+            f"--node-ip-address={self.address}",
+            f"--num-cpus={self.spec.cpus}",
+            f"--object-store-memory={self.spec.object_store_mb * MEGABYTE}",
+        ]
+        if self.spec.resources:
+            command.append(f"--resources={json.dumps(dict(self.spec.resources))}")
+        if join:
+            command.append(f"--address={join}")
+        else:
+            dashboard = "--dashboard-host=0.0.0.0" if self.spec.dashboard else "--include-dashboard=false"
+            command += ["--head", f"--port={GCS_PORT}", dashboard]
+        return [*command, *self.spec.start_args]
+
+    def start_ray(self, join: str | None = None) -> None:
+        """Returns once the node has registered with the cluster."""
+        command = shlex.join(self.start_command(join))
+        self.sandbox.timeline.action(command, self.name)
+        # Through a file, since Ray's daemons would hold a pipe open.
+        log = f"{OWN_LOGS}/ray-start.log"
+        script = f"{command} >{log} 2>&1 </dev/null || {{ status=$?; cat {log}; exit $status; }}"
+        done = self.run(script, timeout=_START_SECONDS, check=False, quiet=True)
+        if done.timed_out or done.status == _KILLED:
+            raise DeadlineError(
+                f"`ray start` on {self.name} was killed, or did not end in {_START_SECONDS} s."
+            )
+        if done.status != 0:
+            raise RayStartError(f"`ray start` failed on {self.name}.{last_lines(done.output)}")
+        self.sandbox.timeline.observation("Ray is up", self.name)

@@ -1,0 +1,127 @@
+"""The sealed network of one cluster, and the containers on it."""
+
+import secrets
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ray_bisect.cluster.timeline import Timeline
+from ray_bisect.engine import Engine, execute
+from ray_bisect.model.environments import Environment
+from ray_bisect.model.errors import EngineError, SceneError
+
+MEGABYTE = 1 << 20
+WORK_FOLDER = "/tmp/work"
+OWN_LOGS = "/tmp/ray/commands"
+"""Beside Ray's logs, so that one copy fetches both."""
+
+SEALING_VARIABLES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # From 2.10 a report is sent even when statistics are off.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # On by default from 2.61. Only the cluster's own nodes can reach it.
+    "RAY_AUTH_MODE": "disabled",
+}
+
+_PROCESS_LIMIT = 8192
+# Without the bootstrap file, the dashboard probes cloud metadata addresses.
+_PREPARE = f"mkdir -p {WORK_FOLDER} {OWN_LOGS} && echo '{{}}' > ~/ray_bootstrap_config.yaml"
+_DROP_ROUTE = '{ ip route del default 2>/dev/null; routes=$(ip route show default) && test -z "$routes"; }'
+
+
+@dataclass
+class Sandbox:
+    engine: Engine
+    environment: Environment
+    labels: Mapping[str, str]
+    timeline: Timeline
+    programs: Path
+    """The host's folder of programs that run inside the containers."""
+    allow_network: bool = False
+    name: str = field(default_factory=lambda: f"ray-bisect-{secrets.token_hex(4)}")
+    _network: str | None = field(default=None, init=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    @property
+    def network(self) -> str:
+        with self._lock:
+            if self._network is None:
+                self._network = self._create_network()
+            return self._network
+
+    def _create_network(self) -> str:
+        sealed = not self.allow_network
+        # With no address on the bridge, the host itself is out of the nodes' reach too.
+        options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if sealed else {}
+        try:
+            with self.engine.doing("create a network"):
+                self.engine.api.create_network(
+                    self.name, driver="bridge", internal=sealed, options=options, labels=dict(self.labels)
+                )
+        except EngineError as error:
+            if "address pool" not in str(error):
+                raise
+            raise EngineError(
+                "The Docker engine has no address range left for a new network. "
+                "Run `bisect clean`, or `docker network prune` for unused networks that are not ours."
+            ) from error
+        return self.name
+
+    def create_container(
+        self,
+        hostname: str,
+        *,
+        aliases: Sequence[str],
+        variables: Mapping[str, str],
+        memory: int,
+        shared_memory: int,
+    ) -> str:
+        """An idle container, not yet started."""
+        network = self.network
+        with self.engine.doing("create a container"):
+            api = self.engine.api
+            created = api.create_container(
+                self.environment.image,
+                entrypoint=["sleep", "infinity"],
+                name=f"{self.name}-{hostname}-{secrets.token_hex(2)}",
+                hostname=hostname,
+                user="root",
+                environment={**self.environment.variables, **SEALING_VARIABLES, **variables},
+                labels=dict(self.labels),
+                # A scratch volume is faster than the container's own layer, and outlives a kill.
+                volumes=["/tmp"],
+                use_config_proxy=False,
+                host_config=api.create_host_config(
+                    network_mode=network,
+                    binds=[f"{name}:{point}:ro" for name, point in self.environment.volumes.items()],
+                    # The engine's resolver then answers container names and forwards nothing.
+                    dns=None if self.allow_network else ["127.0.0.1"],
+                    dns_search=None if self.allow_network else ["."],
+                    init=True,
+                    cap_drop=["NET_RAW"],
+                    security_opt=["no-new-privileges"],
+                    mem_limit=memory,
+                    memswap_limit=memory,
+                    shm_size=shared_memory,
+                    pids_limit=_PROCESS_LIMIT,
+                ),
+                networking_config=api.create_networking_config(
+                    {network: api.create_endpoint_config(aliases=[hostname, *aliases])}
+                ),
+            )
+        return str(created["Id"])
+
+    def start_container(self, container: str) -> str:
+        """Starts and seals a container, before anything else runs in it, and returns its address."""
+        with self.engine.doing("start a container"):
+            self.engine.api.start(container)
+            address = self.engine.api.inspect_container(container)["NetworkSettings"]["Networks"][self.name]
+        script = _PREPARE if self.allow_network else f"{_DROP_ROUTE} && {_PREPARE}"
+        # Only this one command is privileged, so nothing in the node can put the route back.
+        sealing = execute(self.engine, container, ["sh", "-c", script], timeout=60, privileged=True)
+        if sealing.status != 0:
+            raise SceneError(
+                f"A container could not be sealed: {sealing.output.strip() or 'it has a route out'}"
+            )
+        return str(address["IPAddress"])

@@ -1,0 +1,1 @@
+"""The one way to run a trial: one pytest run, with a configuration of its own."""

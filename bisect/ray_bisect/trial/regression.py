@@ -1,0 +1,150 @@
+"""A regression folder as a target: its behaviours, its settings, and how its records are judged."""
+
+import shlex
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from ray_bisect.home import Home
+from ray_bisect.model.behaviours import Behaviour
+from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.errors import UsageError
+from ray_bisect.model.trials import Judgement, Record, Status, Verdict
+from ray_bisect.trial.keys import toolkit_digest
+from ray_bisect.trial.pytest_run import pytest_command, pytest_variables
+from ray_bisect.trial.target import Target, digest_of
+
+_VERDICTS = {
+    Status.PASSED: Verdict.ABSENT,
+    Status.FAILED: Verdict.PRESENT,
+    Status.UNABLE: Verdict.UNTESTABLE,
+    Status.BROKE: Verdict.ERROR,
+}
+_NO_TESTS = 5
+_LISTING_SECONDS = 120
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """regression.toml, which is optional."""
+
+    packages: tuple[str, ...] = ()
+    pins_from: tuple[str, ...] = ()
+    seconds: float = 30
+    timeout: float = 900
+    full_scale_timeout: float = 3600
+
+
+class Regression(Target):
+    def __init__(
+        self, folder: Path, home: Home, *, called: str | None = None, full_scale: bool = False
+    ) -> None:
+        """`called` is what the user would type for it: a built-in's name, or else its path."""
+        self.folder = folder.resolve()
+        self.name = self.folder.name.replace("_", "-")
+        self.called = called or str(folder)
+        self._settings = _read_settings(self.folder / "regression.toml")
+        self.options = {"full_scale": True} if full_scale else {}
+        self.timeout = self._settings.full_scale_timeout if full_scale else self._settings.timeout
+        self.expected_seconds = self._settings.seconds
+        self.digest = digest_of(_content(self.folder), self.folder)
+        self.behaviours = self._list_behaviours(home)
+
+    @property
+    def summary(self) -> str:
+        """The first paragraph of its README."""
+        readme = self.folder / "README.md"
+        paragraphs = (
+            readme.read_text(encoding="utf-8", errors="replace").split("\n\n") if readme.is_file() else []
+        )
+        return next((" ".join(text.split()) for text in paragraphs if text.strip() and text[0] != "#"), "")
+
+    def narrow_to(self, name: str) -> None:
+        chosen = [behaviour for behaviour in self.behaviours if behaviour.name == name.replace("_", "-")]
+        if not chosen:
+            names = ", ".join(behaviour.name for behaviour in self.behaviours)
+            raise UsageError(f"{self.name} has no behaviour {name!r}. It has: {names}.")
+        self.behaviours = tuple(chosen)
+        self.called += f"::{chosen[0].name}"
+
+    def environment(self, spec: EnvironmentSpec) -> EnvironmentSpec:
+        return replace(
+            spec, packages=spec.packages + self._settings.packages, pins_from=self._settings.pins_from
+        )
+
+    def judge(self, record: Record, others: Sequence[Record]) -> Mapping[str, Judgement]:
+        return {
+            name: Judgement(_VERDICTS[seen.status], seen.detail or "the scene played out without the symptom")
+            for name, seen in record.observations.items()
+        }
+
+    def command(self, ray: str) -> str:
+        return shlex.join(
+            ["bisect", "run", self.called, "--ray", ray, *(["--full-scale"] if self.options else [])]
+        )
+
+    def _list_behaviours(self, home: Home) -> tuple[Behaviour, ...]:
+        cached = home.cache_folder("behaviours") / f"{self.digest[:32]}-{toolkit_digest()[:16]}.json"
+        try:
+            return msgspec.json.decode(cached.read_bytes(), type=tuple[Behaviour, ...])
+        except (OSError, msgspec.DecodeError):
+            listing = _collect(self.folder)
+        behaviours = msgspec.json.decode(listing, type=tuple[Behaviour, ...])
+        names = [behaviour.name for behaviour in behaviours]
+        if not names:
+            raise UsageError(f"{self.folder} has no test that uses the `cluster` fixture. See `bisect new`.")
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise UsageError(f"{self.folder} has two behaviours named {twice}. Rename one of the tests.")
+        cached.write_bytes(listing)
+        return behaviours
+
+
+def _content(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and file.name != "README.md"
+        and not any(
+            part.startswith(".") or part in ("__pycache__", "bisect-results")
+            for part in file.relative_to(folder).parts
+        )
+    ]
+
+
+def _read_settings(file: Path) -> Settings:
+    if not file.is_file():
+        return Settings()
+    try:
+        return msgspec.convert(tomllib.loads(file.read_text(encoding="utf-8-sig")), Settings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f"{file} cannot be read: {error}") from error
+
+
+def _collect(folder: Path) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = Path(scratch, "listing.json")
+        command = pytest_command(
+            "listing", folder, "--collect-only", "-qq", f"--listing={listing}", str(folder)
+        )
+        try:
+            done = subprocess.run(
+                command,
+                env=pytest_variables(),
+                capture_output=True,
+                errors="replace",
+                timeout=_LISTING_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise UsageError(
+                f"Importing the tests in {folder} did not end in {_LISTING_SECONDS} s."
+            ) from None
+        if done.returncode not in (0, _NO_TESTS):
+            raise UsageError(
+                f"The tests in {folder} cannot be loaded:\n{(done.stdout + done.stderr).strip()}"
+            )
+        return listing.read_bytes()

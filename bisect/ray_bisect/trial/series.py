@@ -1,0 +1,128 @@
+"""One command's trials of one target: retries, controls, and the logs in the results folder."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.trials import Record, Trial, Verdict
+from ray_bisect.trial.casebook import Casebook
+from ray_bisect.trial.keys import ledger_key
+from ray_bisect.trial.runner import Job, Runner
+from ray_bisect.trial.target import Target
+
+ATTEMPTS = 3
+_BACK_OFF_SECONDS = 2
+
+
+class Series:
+    """Several threads may run trials at once. Specs are the command's own: the target's packages are added here."""
+
+    def __init__(
+        self,
+        target: Target,
+        runner: Runner,
+        results: Path | None = None,
+        on_record: Callable[[Record], None] = lambda record: None,
+    ) -> None:
+        self.target = target
+        self.runner = runner
+        self.casebook = Casebook(target)
+        self._results = results
+        self._on_record = on_record
+        self._flags: dict[str, str] = {}
+        self._logs: dict[str, str] = {}
+
+    def job(self, spec: EnvironmentSpec, names: Iterable[str] | None = None, *, control: bool = False) -> Job:
+        """A trial of the scenes of these behaviours, or of all. It judges every behaviour of those scenes."""
+        behaviours = self.target.behaviours
+        wanted = None if names is None else set(names)
+        scenes = {behaviour.scene for behaviour in behaviours if wanted is None or behaviour.name in wanted}
+        self._flags[spec.ray] = _repeating_flags(spec)
+        chosen = tuple(behaviour for behaviour in behaviours if behaviour.scene in scenes)
+        return Job(self.target.environment(spec), chosen, control)
+
+    def run(self, job: Job) -> str | None:
+        """Runs a job, and again the scenes that ended in `error`. Returns the last error if one remains."""
+        failure = None
+        for attempt in range(ATTEMPTS):
+            job.cancel.wait(_BACK_OFF_SECONDS * attempt)
+            record = self.runner.attempt(self.target, job)
+            self._copy_logs(record)
+            self.casebook.add(record)
+            self._on_record(record)
+            judgements = self.target.judge(record, self.casebook.records)
+            errors = {
+                name: found.reason for name, found in judgements.items() if found.verdict is Verdict.ERROR
+            }
+            if not errors:
+                return None
+            failure = next(iter(errors.values()))
+            job.behaviours = tuple(behaviour for behaviour in job.behaviours if behaviour.name in errors)
+        return f"{'The control' if job.control else 'The trial'} on {job.spec.ray} failed {ATTEMPTS} times: {failure}"
+
+    def run_with_control(self, job: Job) -> str | None:
+        """Runs a job and then, if it calls for one, its release's control."""
+        failure = self.run(job)
+        while due := self.casebook.controls_due().get(job.spec.ray):
+            job.behaviours, job.control, job.keep = due, True, None
+            if control_failure := self.run(job):
+                return control_failure
+        return failure
+
+    def recall(self, specs: Iterable[EnvironmentSpec]) -> bool:
+        """Takes in the ledger's trials of these environments. True if any was new. Only searches do this."""
+        keys = set()
+        for spec in specs:
+            self._flags[spec.ray] = _repeating_flags(spec)
+            for site in self.runner.sites.all:
+                if fingerprint := site.store.fingerprint(self.target.environment(spec)):
+                    keys.add(ledger_key(self.target, fingerprint))
+        known = {record.id for record in self.casebook.records}
+        found = self.casebook.reuse(self.runner.ledger.records(sorted(keys)))
+        for record in self.casebook.records:
+            if record.id not in known:
+                self._copy_logs(record)
+        return found
+
+    def judged(self) -> tuple[tuple[Trial, ...], tuple[Trial, ...]]:
+        """The trials and the controls, as a Result holds them."""
+        trials, controls = self.casebook.judged()
+        return tuple(map(self._located, trials)), tuple(map(self._located, controls))
+
+    def _located(self, trial: Trial) -> Trial:
+        # The flags go before any `--`, after which everything belongs to the user's own command.
+        ours, dashes, theirs = trial.command.partition(" -- ")
+        flags = self._flags.get(trial.ray, "")
+        return replace(trial, logs=self._logs.get(trial.id), command=ours + flags + dashes + theirs)
+
+    def _copy_logs(self, record: Record) -> None:
+        source = self.runner.ledger.logs_of(record.id)
+        if self._results is None or not source.is_dir():
+            return
+        ray = re.sub(r"[^\w.]+", "-", record.contents.ray)
+        place = f"logs/{ray}{'-control' if record.control else ''}-{record.id}"
+        shutil.copytree(source, self._results / place, copy_function=_link_or_copy, dirs_exist_ok=True)
+        self._logs[record.id] = place
+
+
+def _repeating_flags(spec: EnvironmentSpec) -> str:
+    flags = ["--python", spec.python]
+    if spec.base_image:
+        flags += ["--base-image", spec.base_image]
+    if not spec.repairs:
+        flags.append("--no-repairs")
+    return " " + shlex.join(flags)
+
+
+def _link_or_copy(source: str, destination: str) -> None:
+    try:
+        with contextlib.suppress(FileExistsError):
+            os.link(source, destination)
+    except OSError:
+        shutil.copyfile(source, destination)
