@@ -101,3 +101,8 @@ def test_an_ascii_terminal_gets_ascii(matrix):
     Console(file=stream).print(render(matrix({"2.1.0": "present"}, notes=("naïve",))))
     stream.seek(0)
     assert "X present" in stream.read()
+
+
+def test_a_scripts_text_is_no_command_to_a_ci_runner(trial):
+    text = shown(Result(ResultKind.RUN, "repro", "", (trial("2.1.0", "::error::no ##[error]no [::1]:80"),)))
+    assert "    \\::error::no ##\\[error]no [::1]:80" in text

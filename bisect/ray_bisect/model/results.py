@@ -12,6 +12,7 @@ class ResultKind(StrEnum):
     SEARCH = "search"
     RUN = "run"
     MATRIX = "matrix"
+    COMPARE = "compare"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Result:
     behaviours: tuple[Finding, ...] = ()
     """Searches only."""
     candidates: tuple[str, ...] = ()
-    """Every release that could have been tried, in version order."""
+    """Every release that could have been tried, in version order. In a comparison: from, then to."""
     good: str | None = None
     bad: str | None = None
     partial: bool = False
@@ -35,6 +36,6 @@ class Result:
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     rows: tuple[Row, ...] = ()
-    """Matrices only: what was meant to be run."""
+    """Matrices and comparisons only: what was meant to be run."""
     shard: Shard | None = None
     """Set when this is only one part of a matrix."""

@@ -2,6 +2,8 @@
 
 from ray_bisect.model.findings import Outcome
 from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.model.upgrades import Effect
+from ray_bisect.report.comparison import effect_on
 from ray_bisect.report.grid import Grid, Reading, build_grid
 
 INCONCLUSIVE = 3
@@ -15,6 +17,8 @@ def exit_status(result: Result) -> int:
     if result.kind is ResultKind.SEARCH:
         return _of_search(result)
     grid = build_grid(result)
+    if result.kind is ResultKind.COMPARE:
+        return _of_comparison(result, grid)
     return matrix_status(result, grid) if result.kind is ResultKind.MATRIX else _of_run(result, grid)
 
 
@@ -34,6 +38,15 @@ def _of_run(result: Result, grid: Grid) -> int:
     if Reading.UNTESTABLE in readings:
         return UNTESTABLE
     return MACHINERY_FAILED if result.partial else 0
+
+
+def _of_comparison(result: Result, grid: Grid) -> int:
+    effects = {effect_on(line) for line in grid.lines}
+    if not effects or Effect.ERROR in effects or result.partial:
+        return MACHINERY_FAILED
+    if Effect.BREAKS in effects:
+        return 1
+    return INCONCLUSIVE if effects & {Effect.UNSETTLED, Effect.UNTESTABLE} else 0
 
 
 def matrix_status(result: Result, grid: Grid) -> int:

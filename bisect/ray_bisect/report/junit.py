@@ -1,18 +1,25 @@
 """junit.xml: a suite for each regression, and a case for each behaviour and release."""
 
 import io
+import json
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from junitparser.junitparser import FinalResult
 
 from ray_bisect.model.matrix import Standing
 from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.model.trials import Trial
 from ray_bisect.report.exit_status import MACHINERY_FAILED, matrix_status
 from ray_bisect.report.grid import Cell, Grid, Line, Reading
 from ray_bisect.report.remarks import matrix_headline, warnings
+from ray_bisect.report.result_json import as_document
 from ray_bisect.report.text import one_line, printable
+
+RESULT_PROPERTY = "ray-bisect.result"
+"""Lets `bisect report` rebuild a matrix from JUnit files that travelled without their result.json."""
 
 _LONGEST_REASON = 8_000
 
@@ -54,6 +61,19 @@ def to_xml(members: Iterable[TestSuite]) -> bytes:
     return buffer.getvalue()
 
 
+def digest(result: Result, target: str) -> str:
+    """One regression's part of a matrix, as JSON, without what only a trial's page needs."""
+
+    def slim(trials: tuple[Trial, ...]) -> tuple[Trial, ...]:
+        return tuple(
+            replace(trial, packages={}, timeline=(), logs=None) for trial in trials if trial.target == target
+        )
+
+    rows = tuple(row for row in result.rows if row.target == target)
+    part = replace(result, rows=rows, trials=slim(result.trials), controls=slim(result.controls))
+    return json.dumps(as_document(part), separators=(",", ":"))
+
+
 def _trouble(result: Result, grid: Grid) -> str | None:
     """What no single case would show, though it must keep the file from looking green."""
     if result.failure:
@@ -69,6 +89,8 @@ def _suite(result: Result, target: str, cases: list[TestCase]) -> TestSuite:
     suite = TestSuite(one_line(target))
     suite.add_property("command", printable(result.command))
     suite.add_property("partial", str(result.partial).lower())
+    if result.kind is ResultKind.MATRIX:
+        suite.add_property(RESULT_PROPERTY, digest(result, target))
     suite.add_testcases(cases)
     return suite
 

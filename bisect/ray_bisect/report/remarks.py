@@ -3,11 +3,33 @@
 from collections import Counter, defaultdict
 
 from ray_bisect.model.matrix import Standing
-from ray_bisect.model.results import Result
+from ray_bisect.model.results import Result, ResultKind
 from ray_bisect.model.trials import Trial, Verdict
-from ray_bisect.report.grid import Grid, Reading
+from ray_bisect.report import comparison
+from ray_bisect.report.grid import Cell, Grid, Line, Reading
 from ray_bisect.report.releases import in_order
 from ray_bisect.report.text import counted, duration, listed, one_line
+
+
+def title(result: Result, grid: Grid) -> str:
+    if result.kind is ResultKind.MATRIX:
+        return matrix_headline(result, grid)
+    if result.kind is ResultKind.COMPARE:
+        return comparison.headline(grid)
+    tried = in_order(trial.ray for trial in result.trials)
+    if result.kind is ResultKind.RUN and tried:
+        return f"{result.target} on Ray {listed(tried, limit=4)}"
+    return f"{result.target} across Ray releases"
+
+
+def red_cells(result: Result, grid: Grid) -> list[tuple[Line, Cell, str]]:
+    """Surprises, then errors. An interrupted matrix does not list each cell that it never reached."""
+    red = [
+        (not cell.assessment.standing.is_surprise, line, cell, cell.assessment.message)
+        for line, cell in grid.reported
+        if cell.assessment and cell.is_red and (cell.trials or not result.partial)
+    ]
+    return [entry[1:] for entry in sorted(red, key=lambda entry: entry[0])]
 
 
 def warnings(result: Result) -> list[str]:

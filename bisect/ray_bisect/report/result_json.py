@@ -7,6 +7,7 @@ import msgspec
 
 from ray_bisect.model.errors import UsageError
 from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.report.comparison import effect_on
 from ray_bisect.report.grid import Grid, build_grid
 
 SCHEMA = 1
@@ -16,6 +17,11 @@ def dumps(result: Result, grid: Grid | None = None) -> str:
     document = as_document(result)
     if result.kind is ResultKind.MATRIX:
         document["cells"] = _cells(grid or build_grid(result))
+    if result.kind is ResultKind.COMPARE:
+        document["effects"] = [
+            {"target": line.row.target, "behaviour": line.row.behaviour, "effect": effect_on(line)}
+            for line in (grid or build_grid(result)).lines
+        ]
     # One line for each trial or cell: quick to write, and still fit for grep and diff.
     members = []
     for key, value in document.items():
@@ -38,7 +44,7 @@ def as_document(result: Result) -> dict[str, Any]:
     return {"schema": SCHEMA, **dict(sorted(fields.items(), key=lambda item: item[0] in long))}
 
 
-def loads(text: str) -> Result:
+def loads(text: str | bytes) -> Result:
     advice = "Give the result.json from a results folder."
     try:
         document = json.loads(text)

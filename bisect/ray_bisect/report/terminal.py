@@ -10,12 +10,14 @@ from rich.text import Text
 
 from ray_bisect.model.findings import Outcome
 from ray_bisect.model.results import Result, ResultKind
-from ray_bisect.report import remarks
+from ray_bisect.model.upgrades import Effect
+from ray_bisect.report import comparison, remarks
 from ray_bisect.report.answers import Answer, answers
 from ray_bisect.report.exit_status import matrix_status
 from ray_bisect.report.grid import Grid, build_grid
+from ray_bisect.report.releases import comparison_url, in_order
 from ray_bisect.report.terminal_grid import STYLES, TerminalGrid
-from ray_bisect.report.text import one_line, percent, printable
+from ray_bisect.report.text import inert, one_line, percent, printable
 
 _OUTCOME_STYLES = {
     Outcome.CHANGED: "bold cyan",
@@ -23,6 +25,7 @@ _OUTCOME_STYLES = {
     Outcome.NEVER: "bold green",
     Outcome.INCONCLUSIVE: "bold yellow",
 }
+_EFFECT_STYLES = {Effect.BREAKS: "bold red", Effect.FIXES: "bold green", Effect.STAYS: "bold yellow"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,18 @@ class _Say:
         text = printable(self.text).encode(options.encoding, "backslashreplace").decode(options.encoding)
         for line in Text(text).wrap(console, max(options.max_width - self.indent, 8)):
             yield Segment(" " * self.indent)
-            yield Segment(line.plain.rstrip(), console.get_style(self.style or "none"))
+            yield Segment(inert(line.plain.rstrip()), console.get_style(self.style or "none"))
             yield Segment.line()
 
 
 def render(result: Result) -> RenderableType:
     grid = build_grid(result)
-    body = {ResultKind.SEARCH: _search, ResultKind.RUN: _run, ResultKind.MATRIX: _matrix}[result.kind]
+    body = {
+        ResultKind.SEARCH: _search,
+        ResultKind.RUN: _run,
+        ResultKind.MATRIX: _matrix,
+        ResultKind.COMPARE: _compare,
+    }[result.kind]
     return Group(
         *body(result, grid),
         *(_Say(remark) for remark in remarks.remarks(result)),
@@ -85,7 +93,7 @@ def _answer(answer: Answer) -> Iterator[RenderableType]:
 def _evidence(grid: Grid) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in ["Ray", *(line.row.behaviour for line in grid.lines)]:
-        table.add_column(Text(one_line(heading)), overflow="fold")
+        table.add_column(Text(inert(one_line(heading))), overflow="fold")
     for column in grid.reported_columns:
         row = [Text(one_line(grid.releases[column]))]
         for line in grid.lines:
@@ -115,10 +123,21 @@ def _matrix(result: Result, grid: Grid) -> Iterator[RenderableType]:
     yield Text()
     style = "bold red" if matrix_status(result, grid) else "bold green"
     yield _Say(f"{remarks.matrix_headline(result, grid)}.", style)
-    for line, cell in grid.reported:
-        # An interrupted matrix would list every cell that it never reached.
-        if cell.assessment and cell.is_red and (cell.trials or not result.partial):
-            yield _Say(one_line(line.name), "bold", 2)
-            yield _Say(one_line(cell.assessment.message, 1000), indent=4)
-            if cell.trials and cell.telling_trial.command:
-                yield _Say(f"Repeat it: {one_line(cell.telling_trial.command)}", "dim", 4)
+    for line, cell, message in remarks.red_cells(result, grid):
+        yield _Say(one_line(line.name), "bold", 2)
+        yield _Say(one_line(message, 1000), indent=4)
+        if cell.trials and cell.telling_trial.command:
+            yield _Say(f"Repeat it: {one_line(cell.telling_trial.command)}", "dim", 4)
+
+
+def _compare(result: Result, grid: Grid) -> Iterator[RenderableType]:
+    for group in comparison.groups(grid):
+        yield _Say(group.title, _EFFECT_STYLES.get(group.effect, "bold"))
+        for line in group.lines:
+            yield _Say(one_line(f"{line.name}: {comparison.evidence(line)}"), indent=2)
+            if reason := comparison.reason(line):
+                yield _Say(one_line(reason), "dim", 4)
+        yield Text()
+    yield _Say(f"{comparison.headline(grid)}.", "bold")
+    if url := comparison_url(*in_order(grid.releases)):
+        yield _Say(url, "underline")

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ray_bisect.report import marks
 from ray_bisect.report.grid import Cell, Grid, Reading
-from ray_bisect.report.text import one_line
+from ray_bisect.report.text import inert, one_line
 
 STYLES = {
     Reading.PRESENT: "red",
@@ -42,7 +42,7 @@ class TerminalGrid:
             if options.ascii_only:
                 line.plain = line.plain.translate(marks.AS_ASCII)
             line.rstrip()
-            yield line
+            yield line if inert(line.plain) == line.plain else Text(inert(line.plain))
 
     def _block(self, headings: dict[int, list[str]], margin: int) -> list[Text]:
         lines = []

@@ -6,12 +6,18 @@ from collections.abc import Sequence
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # What XML forbids, what a terminal obeys, and what reorders the text around it.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_RUNNER_COMMAND = re.compile(r"(?<!\S)::(?=[A-Za-z][\w-]+(?: |::))|(?<=##)\[")
 
 
 def printable(text: str) -> str:
     """The text without colours and cursor movements, and with other control characters spelled out."""
     plain = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
+
+
+def inert(text: str) -> str:
+    """The text with a backslash in anything that a CI runner would take for a command in its log."""
+    return _RUNNER_COMMAND.sub(r"\\\g<0>", text)
 
 
 def one_line(text: str, limit: int = 400) -> str:

@@ -1,0 +1,154 @@
+"""report.md: ready to paste into an issue, and the summary of a workflow's step."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.report import comparison, marks, remarks
+from ray_bisect.report.answers import Answer, answers
+from ray_bisect.report.grid import Cell, Grid, Line
+from ray_bisect.report.releases import comparison_url, in_order, issue_url
+from ray_bisect.report.text import listed, one_line, percent, printable
+
+# With this many, a matrix of any size stays far below the 1 MiB of a step summary.
+_MOST_TROUBLES = 50
+_SPECIAL = re.compile(r"[\\`*_\[\]<|~&#$]|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+>=]|(?<=\d)[.)](?= )")
+
+
+def render(result: Result, grid: Grid) -> str:
+    body = {
+        ResultKind.SEARCH: _search,
+        ResultKind.RUN: _run,
+        ResultKind.MATRIX: _matrix,
+        ResultKind.COMPARE: _compare,
+    }[result.kind]
+    blocks = [
+        f"## {text(remarks.title(result, grid))}",
+        *(f"> [!WARNING]\n> {text(warning)}" for warning in remarks.warnings(result)),
+        *body(result, grid),
+        "### Environment",
+        _bullets(map(text, [*_environment(result), *remarks.remarks(result), f"{remarks.effort(result)}."])),
+    ]
+    if result.command:
+        blocks += ["### Command", fenced(result.command, "sh")]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def text(words: str) -> str:
+    """One line that shows as it is written: no markup, no link, and no mention of anybody."""
+
+    def escape(found: re.Match[str]) -> str:
+        # A number's full stop starts a list only at the head of the line.
+        harmless = found[0] in ".)" and not line[: found.start()].isdigit() and line[found.end()] == " "
+        return found[0] if harmless else f"\\{found[0]}"
+
+    line = one_line(words, 1000) + " "
+    return re.sub(r"(@|#(?=\d))", "\\1\u200b", _SPECIAL.sub(escape, line)).rstrip()
+
+
+def fenced(code: str, language: str = "") -> str:
+    code = printable(code)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str = "---") -> str:
+    rule = ["---", *[align] * (len(headings) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, rule, *rows])
+
+
+def _search(result: Result, grid: Grid) -> Iterator[str]:
+    for answer in answers(result, grid):
+        yield from _answer(answer)
+    if grid.reported:
+        yield "### Evidence"
+        yield _evidence(grid)
+        yield _bullets(map(text, remarks.obstacles(grid)))
+
+
+def _answer(answer: Answer) -> Iterator[str]:
+    yield f"### {text(answer.finding.name)}: {text(answer.headline)}"
+    items = [f"**{text(sentence)}**" for sentence in [*answer.false_ends, answer.advice] if sentence]
+    for change in answer.changes:
+        link = f": {change.url}" if change.url else ""
+        items.append(" ".join([text(change.headline) + link, text(change.suspects or "")]).rstrip())
+    items += [
+        f"Still possible, at {percent(possibility.probability)}: {text(possibility.description)}"
+        for possibility in answer.possibilities
+    ]
+    yield _bullets([*items, *map(text, answer.details)])
+    if shown := next(
+        (cell for cell in answer.line.reported[::-1] if cell.reading.shows and cell.reason), None
+    ):
+        yield f"What it looks like, on {text(shown.ray)}:"
+        yield fenced(shown.reason[:2000])
+    for change in answer.changes:
+        if change.differences:
+            sides = [text(change.change.before), text(change.change.after)]
+            yield f"<details><summary>Dependencies that differ ({len(change.differences)})</summary>"
+            rows = ([item.package, item.before or "", item.after or ""] for item in change.differences)
+            yield _table(["Package", *sides], ([text(cell) for cell in row] for row in rows))
+            yield "</details>"
+        elif change.dependencies:
+            yield text(change.dependencies)
+
+
+def _evidence(grid: Grid) -> str:
+    def entry(cell: Cell) -> str:
+        tally = cell.tally if cell.trials else ""
+        return f"**{tally} ({cell.change})**" if tally and cell.change else tally
+
+    rows = []
+    for column in grid.reported_columns:
+        cells = [line.cells[column] for line in grid.lines]
+        pythons = ", ".join(in_order(trial.python for cell in cells for trial in cell.trials))
+        rows.append([text(grid.releases[column]), text(pythons), *map(entry, cells)])
+    return _table(["Ray", "Python", *(text(line.row.behaviour) for line in grid.lines)], rows)
+
+
+def _run(result: Result, grid: Grid) -> Iterator[str]:
+    rows = (
+        [text(cell.behaviour), text(cell.ray), f"**{cell.tally}**", text(cell.reason)]
+        for _, cell in grid.reported
+    )
+    yield _table(["Behaviour", "Ray", "Verdict", "Why"], rows)
+
+
+def _matrix(result: Result, grid: Grid) -> Iterator[str]:
+    red = remarks.red_cells(result, grid)
+    items = [f"**{text(line.name)}**: {text(message)}" for line, _, message in red[:_MOST_TROUBLES]]
+    if len(red) > _MOST_TROUBLES:
+        items.append(f"{len(red) - _MOST_TROUBLES} more are in junit.xml.")
+    yield _bullets(items)
+    if not grid.reported:
+        return
+    marked = [[marks.mark(line.cells[column]) for column in grid.reported_columns] for line in grid.lines]
+    headings = ["Behaviour", *(text(grid.releases[column]) for column in grid.reported_columns)]
+    yield _table(headings, ([_name(line), *row] for line, row in zip(grid.lines, marked, strict=True)), ":-:")
+    yield " &emsp; ".join(marks.legend({mark for row in marked for mark in row}))
+
+
+def _name(line: Line) -> str:
+    issue = line.row.known.issue
+    return f"[{text(line.name)}]({issue_url(issue)})" if issue else text(line.name)
+
+
+def _compare(result: Result, grid: Grid) -> Iterator[str]:
+    for group in comparison.groups(grid):
+        yield f"### {group.title}"
+        rows = (
+            [_name(line), *(cell.tally for cell in line.cells), text(comparison.reason(line))]
+            for line in group.lines
+        )
+        yield _table(["Behaviour", *map(text, grid.releases), "Why"], rows)
+    if url := comparison_url(*in_order(grid.releases)):
+        yield f"Upstream's changes: {url}"
+
+
+def _environment(result: Result) -> list[str]:
+    pythons = in_order(trial.python for trial in result.trials)
+    return [f"Ray in Linux containers, on Python {listed(pythons)}."] if pythons else []
