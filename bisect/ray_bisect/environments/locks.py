@@ -1,0 +1,61 @@
+"""Locks between threads and processes. The system frees them when their holder dies."""
+
+import contextlib
+import fcntl
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from ray_bisect.environments.errand import POLL_SECONDS, Errand
+from ray_bisect.home import Home
+
+
+@contextlib.contextmanager
+def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
+    """Says whether it got the lock. filelock has no shared locks of this kind."""
+    with path.open("ab") as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            taken = True
+        except BlockingIOError:
+            taken = False
+        yield taken
+
+
+@contextlib.contextmanager
+def lock(path: Path, errand: Errand, *, shared: bool = False, waiting: str = "") -> Iterator[None]:
+    while True:
+        with try_lock(path, shared=shared) as taken:
+            if taken:
+                yield
+                return
+        if waiting:
+            errand.say(waiting)
+            waiting = ""
+        errand.pause(POLL_SECONDS)
+
+
+@contextlib.contextmanager
+def scratch_folder(home: Home, errand: Errand) -> Iterator[Path]:
+    """A folder that goes afterwards, or at the next build if its maker is killed."""
+    sweep_scratch(home)
+    folder = home.cache_folder("scratch") / uuid.uuid4().hex
+    with lock(folder.with_suffix(".lock"), errand):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            _remove(folder)
+
+
+def sweep_scratch(home: Home) -> None:
+    for folder in filter(Path.is_dir, home.cache_folder("scratch").iterdir()):
+        with try_lock(folder.with_suffix(".lock")) as abandoned:
+            if abandoned:
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.with_suffix(".lock").unlink(missing_ok=True)

@@ -1,0 +1,271 @@
+"""Keeps the store volume. It runs in a container with no network, on the Python that it compiles for.
+
+    objects/NN/NAME       each distinct file once, named by its content; NAME.TAG.pyc is its bytecode
+    layers/NAME.json      one distribution: [path, object, size] for each of its files
+    pythons/NAME/         a Python
+    environments/NAME/    hard links to a Python and to objects: an ordinary installation
+    incoming/ID/          one builder's uploads and drafts
+
+Everything is drafted under incoming/ and takes its place by one link or rename.
+Usage: keeper.py OPERATION INCOMING_FOLDER ARGUMENTS_AS_JSON. The answer is printed as JSON.
+"""
+
+# Plain strings, because pathlib is slow over tens of thousands of files.
+# ruff: noqa: PTH
+
+import base64
+import contextlib
+import errno
+import json
+import multiprocessing
+import os
+import py_compile
+import re
+import shutil
+import sys
+import uuid
+import warnings
+import zipfile
+
+ROOT = "/opt/ray-bisect"
+LIBRARY = "lib/python{}.{}".format(*sys.version_info)
+SITE = LIBRARY + "/site-packages/"
+TAG = sys.implementation.cache_tag
+SEAL = ".seal.json"
+# Compiling is most of a build's work. Whatever of these Ray imports is compiled after the check.
+SELDOM_IMPORTED = re.compile(
+    r"/(tests?|examples|tuned_examples|benchmarks?|lib2to3|pydoc_data|f2py|distutils)/"
+    r"|/site-packages/(pip|setuptools|pygments|virtualenv|ray/(rllib|tune|train|llm|workflow))/"
+)
+MOST_COMPILERS = 4
+
+
+def object_path(name):
+    return f"{ROOT}/objects/{name[:2]}/{name}"
+
+
+def bytecode_object(name):
+    return f"{object_path(name)}.{TAG}.pyc"
+
+
+def bytecode_path(source):
+    folder, name = os.path.split(source)
+    return f"{folder}/__pycache__/{name[:-3]}.{TAG}.pyc"
+
+
+def load(path):
+    try:
+        with open(path, encoding="utf-8") as file:
+            return json.load(file)
+    except (OSError, ValueError):
+        return None
+
+
+def save(path, value):
+    with open(path, "w", encoding="utf-8") as file:
+        json.dump(value, file, separators=(",", ":"))
+
+
+def layer_files(layer):
+    return load(f"{ROOT}/layers/{layer}.json")
+
+
+def has_object(name, size):
+    try:
+        return os.stat(object_path(name)).st_size == size
+    except OSError:
+        return False
+
+
+def has_layer(layer):
+    files = layer_files(layer)
+    return files is not None and all(has_object(name, size) for _, name, size in files)
+
+
+def has_bytecode(name):
+    """A power cut can leave a new file empty."""
+    try:
+        return os.stat(bytecode_object(name)).st_size > 0
+    except OSError:
+        return False
+
+
+def walk(folder):
+    """Every file and symbolic link below the folder."""
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False):
+            yield from walk(entry.path)
+        else:
+            yield entry
+
+
+def measure(folder):
+    sizes = [entry.stat(follow_symlinks=False).st_size for entry in walk(folder) if entry.name != SEAL]
+    return [len(sizes), sum(sizes)]
+
+
+def link(source, target):
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        os.link(source, target, follow_symlinks=False)
+    except OSError as error:
+        if error.errno != errno.EMLINK:
+            raise
+        shutil.copy2(source, target)
+
+
+def compile_one(task):
+    """The bytecode holds no time and Python corrects its path on import, so any copy can share it."""
+    source, target, shown = task
+    warnings.simplefilter("ignore")
+    # Packages ship templates and Python 2 files too.
+    with contextlib.suppress(py_compile.PyCompileError):
+        mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+        py_compile.compile(source, target, shown, doraise=True, invalidation_mode=mode)
+
+
+def compile_all(tasks):
+    if tasks:
+        with multiprocessing.get_context("fork").Pool(min(os.cpu_count(), MOST_COMPILERS)) as pool:
+            pool.map(compile_one, tasks, chunksize=16)
+
+
+def compile_objects(sources):
+    wanted = {name: path for path, name in sources if not has_bytecode(name)}
+    compile_all([(object_path(name), bytecode_object(name), path) for name, path in wanted.items()])
+
+
+def replace_folder(draft, final, incoming):
+    save(f"{draft}/{SEAL}", measure(draft))
+    os.makedirs(os.path.dirname(final), exist_ok=True)
+    if os.path.lexists(final):
+        os.rename(final, f"{incoming}/{uuid.uuid4().hex}")
+    os.rename(draft, final)
+
+
+def intact(incoming, folder):
+    """Whether the folder still holds as many files and bytes as when it was made."""
+    return os.path.isdir(folder) and load(f"{folder}/{SEAL}") == measure(folder)
+
+
+def admit_python(incoming, name):
+    draft = f"{incoming}/python"
+    sources = [entry.path for entry in walk(f"{draft}/{LIBRARY}") if entry.name.endswith(".py")]
+    compile_all([(path, bytecode_path(path), path) for path in sources if not SELDOM_IMPORTED.search(path)])
+    replace_folder(draft, f"{ROOT}/pythons/{name}", incoming)
+
+
+def missing_layers(incoming, layers):
+    return [layer for layer in layers if not has_layer(layer)]
+
+
+def missing_objects(incoming):
+    layers = load(f"{incoming}/layers.json").values()
+    return sorted({name for files in layers for _, name, size in files if not has_object(name, size)})
+
+
+def admit_layers(incoming):
+    layers = load(f"{incoming}/layers.json")
+    files = [file for each in layers.values() for file in each]
+    for _, name, size in files:
+        if not has_object(name, size):
+            os.makedirs(os.path.dirname(object_path(name)), exist_ok=True)
+            os.rename(f"{incoming}/{name}", object_path(name))
+    compile_objects((p, name) for p, name, _ in files if p.endswith(".py") and not SELDOM_IMPORTED.search(p))
+    os.makedirs(f"{ROOT}/layers", exist_ok=True)
+    for layer, each in layers.items():
+        save(f"{incoming}/layer.json", each)
+        os.rename(f"{incoming}/layer.json", f"{ROOT}/layers/{layer}.json")
+
+
+def read_texts(incoming, layer, paths):
+    texts = []
+    for path, name, _ in layer_files(layer):
+        if path in [SITE + wanted for wanted in paths]:
+            with open(object_path(name), encoding="utf-8", errors="replace") as file:
+                texts.append(file.read())
+    return texts
+
+
+def merged(layers):
+    return {path: name for layer in layers for path, name, _ in layer_files(layer)}
+
+
+def assemble(incoming, entry, python, layers, wheels):
+    """Makes the environment, and answers with its size in bytes."""
+    draft, final = f"{incoming}/{uuid.uuid4().hex}", f"{ROOT}/environments/{entry}"
+    files = merged(layers)
+    home = f"{ROOT}/pythons/{python}"
+    for file in walk(home):
+        path = file.path[len(home) + 1 :]
+        if path != SEAL and path not in files:
+            link(file.path, f"{draft}/{path}")
+    for path, name in files.items():
+        if path.startswith("bin/") and write_script(object_path(name), f"{draft}/{path}", final):
+            continue
+        link(object_path(name), f"{draft}/{path}")
+        if path.endswith(".py") and has_bytecode(name):
+            link(bytecode_object(name), bytecode_path(f"{draft}/{path}"))
+    os.makedirs(f"{draft}/wheelhouse")
+    for layer in wheels:
+        write_wheel(layer_files(layer), f"{draft}/wheelhouse")
+    replace_folder(draft, final, incoming)
+    return load(f"{final}/{SEAL}")[1]
+
+
+def write_script(source, target, prefix):
+    with open(source, "rb") as file:
+        if file.readline(16) != b"#!python\n":
+            return False
+        with open(target, "wb") as script:
+            script.write(f"#!{prefix}/bin/python\n".encode() + file.read())
+    os.chmod(target, 0o755)
+    return True
+
+
+def write_wheel(files, folder):
+    """Packs an installed distribution again, so that its wheel need not be downloaded twice."""
+    wheel_file = re.compile(re.escape(SITE) + r"([^/]+)\.dist-info/WHEEL$")
+    stem, name = next((wheel_file.match(path)[1], name) for path, name, _ in files if wheel_file.match(path))
+    with open(object_path(name), encoding="utf-8") as file:
+        tags = [tag.split("-") for tag in re.findall(r"^Tag: *(\S+)", file.read(), re.MULTILINE)]
+    tag = "-".join(".".join(sorted(set(part))) for part in zip(*tags))
+    record = f"{stem}.dist-info/RECORD"
+    rows = []
+    with zipfile.ZipFile(f"{folder}/{stem}-{tag}.whl", "w") as wheel:
+        for path, name, size in files:
+            if path.startswith(SITE):
+                member = path[len(SITE) :]
+            elif path.startswith("bin/"):
+                member = f"{stem}.data/scripts/{path[4:]}"
+            else:
+                member = f"{stem}.data/data/{path}"
+            if member not in (record, f"{stem}.dist-info/INSTALLER", f"{stem}.dist-info/REQUESTED"):
+                wheel.write(object_path(name), member)
+                checksum = base64.urlsafe_b64encode(bytes.fromhex(name[:64])).decode().rstrip("=")
+                rows.append(f'"{member}",sha256={checksum},{size}\n')
+        wheel.writestr(record, "".join(rows) + f"{record},,\n")
+
+
+def add_bytecode(incoming, entry, layers, paths):
+    prefix = f"{ROOT}/environments/{entry}"
+    files = merged(layers)
+    sources = [(path, files[path]) for path in paths if path in files and path.endswith(".py")]
+    compile_objects(sources)
+    for path, name in sources:
+        if has_bytecode(name):
+            with contextlib.suppress(FileExistsError):
+                link(bytecode_object(name), bytecode_path(f"{prefix}/{path}"))
+    save(f"{prefix}/{SEAL}", measure(prefix))
+
+
+OPERATIONS = (
+    *(intact, admit_python, missing_layers, missing_objects, admit_layers),
+    *(read_texts, assemble, add_bytecode),
+)
+
+if __name__ == "__main__":
+    operation = {function.__name__: function for function in OPERATIONS}[sys.argv[1]]
+    print(json.dumps(operation(sys.argv[2], **json.loads(sys.argv[3]))))

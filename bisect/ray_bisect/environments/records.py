@@ -1,0 +1,43 @@
+"""What each spec resolved to. A record outlives its environment, so a rebuild holds the same packages."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from ray_bisect.environments.layout import FORMAT, digest
+from ray_bisect.environments.resolving import Resolution, parse_requirement
+from ray_bisect.model.environments import EnvironmentSpec
+
+
+@dataclass(frozen=True)
+class Record:
+    entry: str
+    """Its folder in the store, named after all that the folder holds."""
+    packages: dict[str, str]
+    repairs: tuple[str, ...]
+    resolution: Resolution | None
+    """None if a package came from a URL, which may hold a secret and may change."""
+
+
+def record_name(spec: EnvironmentSpec, architecture: str) -> str:
+    """The base image is no part of it: one folder serves every image."""
+    packages = sorted((package, _local_state(package)) for package in set(spec.packages))
+    checked = spec.repairs and spec.dependencies_as_of is None
+    asked = (sorted(set(spec.extras)), packages, spec.pins_from, spec.wheelhouse, spec.dependencies_as_of)
+    return digest(FORMAT, architecture, spec.ray, spec.python, checked, *asked)
+
+
+def _local_state(package: str) -> list[tuple[str, int, int]]:
+    """So that a package on the user's disk is installed again when it changes."""
+    if "file:" not in package or not (url := parse_requirement(package).url):
+        return []
+    root = Path(url2pathname(urlsplit(url).path))
+    made_by_building = ("build", "__pycache__", ".git", ".venv")
+    files = [
+        path
+        for path in sorted([root, *root.rglob("*")])
+        if path.is_file()
+        and not any(p in made_by_building or p.endswith(".egg-info") for p in path.relative_to(root).parts)
+    ]
+    return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]

@@ -1,0 +1,135 @@
+"""From what an environment should hold to exact versions, as of a date."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from ray_bisect.environments.installer import Installer
+from ray_bisect.environments.locks import lock, scratch_folder
+from ray_bisect.model.errors import PackageIndexError, Untestable, UsageError
+from ray_bisect.releases.settings import redact
+
+ALWAYS = ("pip", "redis", "setuptools")
+"""Old releases import setuptools without asking for it, and scenes talk to Redis."""
+
+_LINE = re.compile(r"(?P<requirement>(?P<name>[\w.-]+)(==| @ )\S+)\s*(# via (?P<via>.*))?")
+_MENTION = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w,-]*\])?==(\d[\w.!+]*\w|\d)")
+_UNKNOWN = re.compile(r"([\w.-]+)(?:\[\S*\])? was not found in the package registry")
+_NO_SUCH_VERSION = re.compile(r"there is no version of (([\w.-]+)(?:\[\S*\])?==\S*\w)")
+
+
+@dataclass(frozen=True)
+class Request:
+    ray: str
+    """The requirement, with its extras."""
+    packages: tuple[str, ...]
+    as_of: date
+    """Whatever was published by the end of this day, in UTC, may be chosen."""
+    mends: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Resolution:
+    requirements: tuple[str, ...]
+    """`name==version` or `name @ url`, for each distribution."""
+    for_packages: tuple[str, ...]
+    """Those of them that the user's packages need."""
+
+
+def parse_requirement(text: str) -> Requirement:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        raise UsageError(
+            f"{redact(text)!r} is not a requirement. Write one such as pandas, 'pandas==2.1.4' or "
+            "'name @ URL'."
+        ) from None
+
+
+def name_of(requirement: str) -> str:
+    return canonicalize_name(parse_requirement(requirement).name)
+
+
+def pinned_by(texts: Iterable[str], packages: Sequence[str]) -> tuple[str, ...]:
+    """Gives each package that has no version the one that the texts mention."""
+    mentioned = {canonicalize_name(n): version for text in texts for n, version in _MENTION.findall(text)}
+    pinned = []
+    for requirement in map(parse_requirement, packages):
+        version = mentioned.get(canonicalize_name(requirement.name))
+        if version and not (requirement.specifier or requirement.url):
+            requirement.specifier &= f"=={version}"
+        pinned.append(str(requirement))
+    return tuple(pinned)
+
+
+def resolve(installer: Installer, request: Request) -> Resolution:
+    """The user's packages may be newer than the date. All else then stays as of the date where it can."""
+    home, errand = installer.home, installer.errand
+    with (
+        scratch_folder(home, errand) as folder,
+        lock(home.cache_folder("locks") / "downloads", errand, shared=True),
+    ):
+        unversioned = tuple(p for p in request.packages if not parse_requirement(p).specifier)
+        failures = []
+        for packages in dict.fromkeys([request.packages, unversioned, ()]):
+            try:
+                dated = _compile(installer, folder, request, packages, dated=True)
+                break
+            except Untestable as failure:
+                failures.append(failure)
+        else:
+            raise _explained(failures[-1], request, installer, ())
+        if not failures:
+            return dated
+        try:
+            # uv keeps the versions in its earlier output unless it must move them.
+            return _compile(installer, folder, request, request.packages, dated=False)
+        except Untestable as failure:
+            raise _explained(failure, request, installer, request.packages) from None
+
+
+def _compile(
+    installer: Installer, folder: Path, request: Request, packages: Sequence[str], *, dated: bool
+) -> Resolution:
+    (folder / "ray.in").write_text("\n".join([request.ray, *ALWAYS, *request.mends]), encoding="utf-8")
+    (folder / "packages.in").write_text("\n".join(packages), encoding="utf-8")
+    arguments = ["compile", "ray.in", "packages.in", "--output-file=pins.txt", "--no-header"]
+    arguments += ["--annotation-style=line"]
+    if dated:
+        cutoff = f"{request.as_of + timedelta(days=1)}T00:00:00Z"
+        arguments += [f"--exclude-newer={cutoff}", "--exclude-newer-package=ray=false"]
+    installer.run(arguments, folder=folder, cache=installer.home.cache_folder("downloads", "uv"))
+    return read_pins((folder / "pins.txt").read_text(encoding="utf-8"))
+
+
+def read_pins(text: str) -> Resolution:
+    lines = [line for line in map(_LINE.match, text.splitlines()) if line]
+    askers = {line["name"]: set((line["via"] or "").strip().split(", ")) for line in lines}
+    needed = {"-r packages.in"}
+    while more := {name for name, via in askers.items() if via & needed} - needed - {"ray"}:
+        needed |= more
+    return Resolution(
+        requirements=tuple(line["requirement"] for line in lines),
+        for_packages=tuple(line["requirement"] for line in lines if line["name"] in needed),
+    )
+
+
+def _explained(failure: Untestable, request: Request, installer: Installer, own: Sequence[str]) -> Exception:
+    reason, index = str(failure), installer.settings.name
+    names = set(map(name_of, own))
+    if unknown := _UNKNOWN.search(reason):
+        if unknown[1] in names:
+            return UsageError(f"There is no package {unknown[1]} in {index}. Check its spelling.")
+        # No release of Ray needs a package that never was, so the index is at fault.
+        return PackageIndexError(f"{unknown[1]} is needed, but {index} does not have it. Check the index.")
+    if (version := _NO_SUCH_VERSION.search(reason)) and version[2] in names:
+        return UsageError(f"There is no {version[1]} in {index}. Check the version.")
+    wanted = redact(", ".join([request.ray, *own]))
+    when = "" if own else f" as of {request.as_of}"
+    cause = reason[reason.find("Because") :] if "Because" in reason else reason
+    return Untestable(f"{wanted} cannot be installed on Python {installer.python}{when}: {cause[:500]}")

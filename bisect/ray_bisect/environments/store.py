@@ -1,0 +1,173 @@
+"""Environments by spec: built once, shared by threads and processes, and kept while in use."""
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ray_bisect.engine import Engine
+from ray_bisect.environments import layout
+from ray_bisect.environments.building import build, require_wheel
+from ray_bisect.environments.errand import Errand
+from ray_bisect.environments.locks import lock
+from ray_bisect.environments.node_image import default_tag, ensure_node_image
+from ray_bisect.environments.records import Record, record_name
+from ray_bisect.environments.resolving import parse_requirement
+from ray_bisect.environments.volume import StoreVolume, generation
+from ray_bisect.environments.workshop import open_workshop
+from ray_bisect.home import Home
+from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec
+from ray_bisect.model.errors import MachineryError, UsageError
+from ray_bisect.releases import Catalog
+from ray_bisect.releases.json_files import read_json, write_json
+
+_TRUST_SECONDS = 3600
+_TRUST_UNSEEN_SECONDS = 120
+_BUILDS = 3
+
+
+class EnvironmentStore:
+    def __init__(self, engine: Engine, home: Home, catalog: Catalog) -> None:
+        self.engine = engine
+        self.home = home
+        self.catalog = catalog
+        self.volume = StoreVolume(engine, home)
+
+    def fingerprint(self, spec: EnvironmentSpec) -> str | None:
+        """None if the spec was never resolved. It outlives the environment itself."""
+        contents = self.contents(spec)
+        return contents.fingerprint if contents else None
+
+    def contents(self, spec: EnvironmentSpec) -> Contents | None:
+        """What the spec last resolved to, without building it."""
+        record = self._record(spec)
+        image = (
+            default_tag() if spec.base_image is None else read_json(self._image_path(spec.base_image), str)
+        )
+        return _contents(spec, record, image) if record and image else None
+
+    def is_built(self, spec: EnvironmentSpec) -> bool:
+        """By the host's notes alone. `use` finds out when they are wrong."""
+        record = self._record(spec)
+        return record is not None and self.volume.note_path(record.entry).exists()
+
+    def prepare_base(
+        self,
+        base_image: str | None = None,
+        *,
+        cancel: threading.Event | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> str:
+        """Builds the node image if need be, and gives its name."""
+        with self._host_faults():
+            image = ensure_node_image(self.engine, self.home, base_image, Errand(cancel, on_progress))
+        if base_image is not None and read_json(self._image_path(base_image), str) != image:
+            write_json(self._image_path(base_image), image)
+        return image
+
+    @contextlib.contextmanager
+    def use(
+        self,
+        spec: EnvironmentSpec,
+        *,
+        cancel: threading.Event | None = None,
+        on_progress: Callable[[str], None] | None = None,
+    ) -> Iterator[Environment]:
+        """Builds the environment if need be, and keeps it from eviction until the block ends."""
+        errand = Errand(cancel, on_progress)
+        errand.check()
+        _validate(spec)
+        if self._record(spec) is None:
+            require_wheel(self.catalog.resolve(spec.ray), spec.python, self.engine.architecture)
+        image = self.prepare_base(spec.base_image, cancel=cancel, on_progress=on_progress)
+        with contextlib.ExitStack() as held:
+            with self._host_faults():
+                record = self._hold(spec, image, errand, held) or self._build(spec, image, errand, held)
+            yield Environment(
+                contents=_contents(spec, record, image),
+                image=image,
+                volumes={self.volume.name: str(layout.ROOT)},
+                variables=layout.variables(record.entry, wheelhouse=spec.wheelhouse),
+            )
+
+    def _build(self, spec: EnvironmentSpec, image: str, errand: Errand, held: contextlib.ExitStack) -> Record:
+        path = self._record_path(spec)
+        with lock(self.volume.lock_path(f"build-{path.stem}"), errand, waiting="waiting for another build"):
+            if record := self._hold(spec, image, errand, held):
+                return record
+            # Another process may evict it in the moment before we hold it.
+            for _ in range(_BUILDS):
+                release = self.catalog.resolve(spec.ray)
+                self.home.cache_folder("records")
+                write_json(path, build(self.volume, image, spec, release, self._record(spec), errand))
+                if record := self._hold(spec, image, errand, held):
+                    return record
+        raise MachineryError(f"The environment of Ray {spec.ray} vanishes once built. Run `bisect doctor`.")
+
+    def _hold(
+        self, spec: EnvironmentSpec, image: str, errand: Errand, held: contextlib.ExitStack
+    ) -> Record | None:
+        """The record of an environment that is there and whole, which `held` then keeps."""
+        if (record := self._record(spec)) is None:
+            return None
+        with contextlib.ExitStack() as holding:
+            holding.enter_context(lock(self.volume.lock_path(f"use-{record.entry}"), errand, shared=True))
+            if not self._is_sound(record.entry, image, errand):
+                self.volume.drop_note(record.entry)
+                return None
+            os.utime(self.volume.note_path(record.entry))
+            held.enter_context(holding.pop_all())
+        return record
+
+    def _is_sound(self, entry: str, image: str, errand: Errand) -> bool:
+        """A full look takes a container, so one is trusted for a while: longer if we can see the volume."""
+        note, found = self.volume.note(entry), self.volume.inspect()
+        if note is None or found is None or note.generation != generation(found):
+            return False
+        mounted = Path(found["Mountpoint"])
+        visible = os.access(mounted, os.R_OK | os.X_OK)
+        suspect = visible and not (mounted / "environments" / entry / "bin" / "ray").exists()
+        if not suspect and time.time() - note.verified < (
+            _TRUST_SECONDS if visible else _TRUST_UNSEEN_SECONDS
+        ):
+            return True
+        with open_workshop(self.engine, image, self.volume.name, errand, writable=False) as workshop:
+            if not workshop.holds(layout.ENVIRONMENTS / entry):
+                return False
+        self.volume.write_note(entry, note.size)
+        return True
+
+    def _record(self, spec: EnvironmentSpec) -> Record | None:
+        return read_json(self._record_path(spec), Record)
+
+    def _record_path(self, spec: EnvironmentSpec) -> Path:
+        return self.home.cache / "records" / f"{record_name(spec, self.engine.architecture)}.json"
+
+    def _image_path(self, base_image: str) -> Path:
+        return self.home.cache_folder("records") / f"image-{layout.digest(base_image)}.json"
+
+    @contextlib.contextmanager
+    def _host_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise MachineryError(
+                f"Cannot build an environment in {self.home.cache}: {error}. "
+                "Free some space with `bisect clean`, or move RAY_BISECT_HOME."
+            ) from error
+
+
+def _validate(spec: EnvironmentSpec) -> None:
+    for package in spec.packages:
+        parse_requirement(package)
+    for extra in spec.extras:
+        if not re.fullmatch(r"[a-zA-Z0-9][\w.-]*", extra, re.ASCII):
+            raise UsageError(f"{extra!r} is not the name of an extra. Write one such as data or tune.")
+
+
+def _contents(spec: EnvironmentSpec, record: Record, image: str) -> Contents:
+    fingerprint = layout.digest(image, layout.variables(record.entry, wheelhouse=spec.wheelhouse))
+    return Contents(spec.ray, spec.python, fingerprint, record.packages, record.repairs)
