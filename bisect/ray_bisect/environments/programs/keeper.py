@@ -11,7 +11,7 @@ Usage: keeper.py OPERATION INCOMING_FOLDER ARGUMENTS_AS_JSON. The answer is prin
 """
 
 # Plain strings, because pathlib is slow over tens of thousands of files.
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH103, PTH104, PTH112, PTH116, PTH120, PTH123
 
 import base64
 import contextlib
