@@ -1,0 +1,136 @@
+"""Getting a runnable program out of pasted Python: margins, prompts and IPython's own syntax."""
+
+import ast
+import inspect
+import re
+import warnings
+from collections.abc import Iterator
+
+from ray_bisect.model.errors import UsageError
+from ray_bisect.repro.decoding import declare_utf8, dedent, plain_spaces
+
+_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[[\d ]*\]:)(?: |$)")
+_CONTINUATION = re.compile(r"[ \t]*\.\.\.:?(?: |$)")
+_MAGIC = re.compile(r"([ \t]*)(!|%{1,2}(?=[A-Za-z]))(.*)")
+_INSTALL = re.compile(r"\s*(?:(?:\S*python[\d.]*|\{sys\.executable\}) -m |uv )?pip3? install\b(.*)")
+_SHELL_CELLS = ("bash", "sh")
+_WRAPPING_MAGICS = ("time", "timeit", "capture")
+_DISPLAY_MAGICS = ("matplotlib", "load_ext", "reload_ext", "autoreload", "config", "xmode", "pip", "conda")
+
+
+def syntax_error(text: str) -> SyntaxError | None:
+    try:
+        _compile(text, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error))
+    return None
+
+
+def parse(text: str) -> ast.Module | None:
+    try:
+        tree: ast.Module = _compile(text, ast.PyCF_ONLY_AST)  # type: ignore[assignment]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    return tree
+
+
+def awaits_at_top(text: str) -> bool:
+    if syntax_error(text):
+        return False
+    code = _compile(text, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    return bool(getattr(code, "co_flags", 0) & inspect.CO_COROUTINE)
+
+
+def _compile(text: str, flags: int) -> object:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return compile(text, "<repro>", "exec", flags, dont_inherit=True)
+
+
+def clean(text: str) -> str:
+    """The first reading that is valid, so a valid program is never touched. Lines keep their numbers."""
+    readings = list(_readings(declare_utf8(text)))
+    errors = []
+    for reading in readings:
+        if not (error := syntax_error(reading)):
+            return reading
+        errors.append(error.lineno or 0)
+    # The reading that got furthest has the error that the user needs to see.
+    return readings[errors.index(max(errors))]
+
+
+def _readings(text: str) -> Iterator[str]:
+    yield text
+    yield dedent(text)
+    spaced = plain_spaces(text)
+    yield dedent(spaced)
+    if has_prompts(spaced):
+        yield without_magics(without_prompts(spaced))
+    else:
+        yield without_magics(dedent(spaced))
+        # A selection often starts at the first character of code, and so misses that line's margin.
+        first, _, rest = spaced.partition("\n")
+        if not first.rstrip().endswith(":"):
+            yield f"{first.lstrip()}\n{dedent(rest)}"
+
+
+def require_valid(text: str, name: str) -> None:
+    if error := syntax_error(text):
+        line = f" ({error.text.strip()})" if error.text and error.text.strip() else ""
+        raise UsageError(f"{name}, line {error.lineno}: {error.msg}{line}. Mend the syntax error first.")
+
+
+def has_prompts(text: str) -> bool:
+    return any(_PROMPT.match(line) for line in text.split("\n"))
+
+
+def without_prompts(text: str) -> str:
+    """What was typed in a session, with empty lines in place of what was printed."""
+    lines = []
+    typing = False
+    for line in text.split("\n"):
+        prompt: re.Match[str] | None = _PROMPT.match(line) or (_CONTINUATION.match(line) if typing else None)
+        typing = prompt is not None
+        lines.append(line[prompt.end() :] if prompt else "")
+    return "\n".join(lines)
+
+
+def installed_by(line: str) -> str | None:
+    """The arguments of a `pip install` line."""
+    found = _INSTALL.match(line.lstrip(" \t!%$"))
+    return found[1] if found else None
+
+
+def without_magics(cell: str) -> str:
+    """Plain Python for IPython's common `!` and `%` lines. Others stay, and so are syntax errors."""
+    if not syntax_error(cell):
+        return cell
+    first, _, body = cell.lstrip("\n").partition("\n")
+    name, *arguments = first.removeprefix("%%").split() or [""]
+    padding = "\n" * cell.count("\n")
+    if first.startswith("%%") and name in _SHELL_CELLS:
+        return f"__import__('subprocess').run(['bash', '-c', {body!r}], check=True){padding}"
+    if first.startswith("%%") and name == "writefile" and len(arguments) == 1:
+        return f"__import__('pathlib').Path({arguments[0]!r}).write_text({body + chr(10)!r}){padding}"
+    return "\n".join(_plain_line(line) for line in cell.split("\n"))
+
+
+def _plain_line(line: str) -> str:
+    if not (magic := _MAGIC.fullmatch(line)) or magic[3].startswith("="):
+        return line
+    margin, mark, rest = magic.groups()
+    name, _, argument = rest.partition(" ")
+    argument = argument.strip()
+    if installed_by(rest) is not None or (mark != "!" and name in _DISPLAY_MAGICS):
+        return f"{margin}pass"
+    if mark == "!":
+        return f"{margin}__import__('subprocess').run(['bash', '-c', {rest!r}])"
+    if name in _WRAPPING_MAGICS:
+        return margin + (argument if mark == "%" and argument else "pass")
+    if name == "cd":
+        return f"{margin}__import__('os').chdir({argument!r})"
+    if name == "env" and (setting := re.fullmatch(r"(\w+)\s*[= ]\s*(.*)", argument)):
+        return f"{margin}__import__('os').environ[{setting[1]!r}] = {setting[2]!r}"
+    return line

@@ -1,0 +1,110 @@
+"""Runs a repro's command to its end or its deadline, and prints what happened as JSON.
+
+Its one argument is JSON: command, timeout, patterns, limit, keep, log.
+"""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+CHUNK = 1 << 16
+LONGEST_MATCH = 1 << 14
+DRAIN_SECONDS = 1.0
+ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Output:
+    """Keeps the start and the end, and looks for the patterns in all of it as it goes by."""
+
+    def __init__(self, limit: int, patterns: "list[str]") -> None:
+        self.half = limit // 2
+        self.head = b""
+        self.tail = b""
+        self.dropped = 0
+        self.unsearched = b""
+        self.matches: dict[str, str | None] = dict.fromkeys(patterns)
+
+    def add(self, chunk: bytes) -> None:
+        room = self.half - len(self.head)
+        self.head += chunk[:room]
+        tail = self.tail + chunk[room:]
+        self.dropped += max(0, len(tail) - self.half)
+        self.tail = tail[-self.half :]
+        self.unsearched += chunk
+        if len(self.unsearched) > 4 * CHUNK:
+            whole_lines = self.unsearched.rfind(b"\n", CHUNK) + 1 or len(self.unsearched)
+            self.search(self.unsearched[:whole_lines])
+            overlap = whole_lines - LONGEST_MATCH
+            self.unsearched = self.unsearched[
+                self.unsearched.find(b"\n", overlap, whole_lines) + 1 or overlap :
+            ]
+
+    def search(self, data: bytes) -> None:
+        wanted = [pattern for pattern, match in self.matches.items() if match is None]
+        text = ESCAPES.sub("", data.decode(errors="replace")) if wanted else ""
+        for pattern in wanted:
+            found = re.search(pattern, text, re.MULTILINE)
+            self.matches[pattern] = found.group()[:200] if found else None
+
+    def text(self) -> str:
+        gap = f"\n[{self.dropped} bytes left out]\n".encode() if self.dropped else b""
+        return (self.head + gap + self.tail).decode(errors="replace")
+
+
+def read_some(pipe: int, output: Output, seconds: float) -> bool:
+    """False when there is nothing to read for now."""
+    if not select.select([pipe], [], [], seconds)[0]:
+        return False
+    chunk = os.read(pipe, CHUNK)
+    output.add(chunk)
+    if not chunk:
+        time.sleep(min(seconds, 0.002))
+    return bool(chunk)
+
+
+def die_first() -> None:
+    """When memory runs out, the kernel should take the repro and leave its witness."""
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("500")
+
+
+def main() -> None:
+    order = json.loads(sys.argv[1])
+    output = Output(order["limit"], order["patterns"])
+    started = time.monotonic()
+    process = subprocess.Popen(
+        order["command"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        preexec_fn=die_first,
+    )
+    assert process.stdout is not None
+    pipe = process.stdout.fileno()
+    # Daemons that it started hold the pipe open, so its exit is the end, and not the pipe's.
+    while process.poll() is None and time.monotonic() - started < order["timeout"]:
+        read_some(pipe, output, 0.02)
+    status, seconds = process.returncode, time.monotonic() - started
+    if not order["keep"]:
+        # Whatever it forked goes too, or a node at its process limit could not hand over its logs.
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    drained = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < drained and read_some(pipe, output, 0):
+        pass
+    output.search(output.unsearched)
+    Path(order["log"]).write_text(output.text(), encoding="utf-8")
+    facts = {"status": status, "seconds": seconds, "output": output.text(), "cut": output.dropped > 0}
+    json.dump({**facts, "matches": output.matches}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()

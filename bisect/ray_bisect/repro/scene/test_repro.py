@@ -1,0 +1,15 @@
+"""The scene of every repro. It only records: the verdict is judged when the record is read."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from ray_bisect.cluster import Cluster
+from ray_bisect.repro.acting import Plan, act
+
+
+def test_repro(
+    cluster: Cluster, scene_options: Mapping[str, Any], record_property: Callable[[str, object], None]
+) -> None:
+    record_property("run", msgspec.to_builtins(act(cluster, msgspec.convert(scene_options, Plan))))

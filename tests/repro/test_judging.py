@@ -1,0 +1,187 @@
+"""Signatures, and the verdicts that a command's records add up to."""
+
+import itertools
+from datetime import UTC, datetime
+
+import pytest
+
+from ray_bisect.model.environments import Contents
+from ray_bisect.model.errors import UsageError
+from ray_bisect.model.trials import Observation, Record, Status
+from ray_bisect.repro.judging import Judge
+from ray_bisect.repro.settings import Settings
+from ray_bisect.repro.signatures import signature_of
+
+IDS = itertools.count()
+
+
+def traceback(last, line=7, inside="/opt/site/ray/worker.py"):
+    return (
+        "Traceback (most recent call last):\n"
+        f'  File "/tmp/work/bug.py", line {line}, in <module>\n    print("all done", f())\n'
+        f'  File "{inside}", line {len(inside)}, in get\n    raise value\n{last}\n'
+    )
+
+
+def ran(ray, status=0, output="", **facts):
+    seen = Observation(Status.PASSED, facts={"run": {"status": status, "output": output, **facts}})
+    return Record(str(next(IDS)), "bug", Contents(ray, "3.10"), datetime.now(UTC), 1, {"bug": seen})
+
+
+def failed(ray, last="ValueError: lost", line=7):
+    return ran(ray, 1, traceback(last, line))
+
+
+def verdicts(records, bad=None, **options):
+    judge = Judge(Settings(**options), bad=bad)
+    return " ".join(judge.judge(record, records).verdict for record in records)
+
+
+REMOTE = (
+    "ray.exceptions.RayTaskError(ModuleNotFoundError): \x1b[36mray::f()\x1b[39m (pid=1, ip=10.0.0.2)\n"
+    '  File "/tmp/work/bug.py", line 3, in f\n    import tea\n'
+    "ModuleNotFoundError: No module named 'tea'"
+)
+PYTEST = """\
+=================================== FAILURES ===================================
+___________________________________ test_it ____________________________________
+bug.py:9: in test_it
+    assert f() == 2
+../../opt/site/ray/worker.py:20: in get
+    check()
+E   assert 1 == 2
+E    +  where 1 = f()
+=========================== short test summary info ============================
+"""
+THREAD = 'Traceback (most recent call last):\n  File "/opt/threading.py", line 1, in run\nOSError: closed\n'
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "expected"),
+    [
+        (1, traceback("ValueError: lost"), "ValueError at bug.py:7: lost"),
+        (1, traceback("AssertionError") + THREAD, "AssertionError at bug.py:7"),
+        (1, traceback("KeyError: 1", 2) + "\nDuring...\n\n" + traceback("Oops: 2"), "Oops at bug.py:7: 2"),
+        (1, traceback(REMOTE), "ImportError at bug.py:7: No module named 'tea'"),
+        (
+            1,
+            traceback("OSError", inside="/tmp/ray/s/working_dir_files/_ray_pkg_1/j.py"),
+            "OSError at j.py:44",
+        ),
+        (1, traceback("OSError", inside="python/ray/_raylet.pyx"), "OSError at bug.py:7"),
+        (1, PYTEST, "AssertionError at bug.py:9: assert 1 == 2"),
+        (3, THREAD + "giving up\n", "exit status 3: giving up"),
+        (-11, "", "signal SIGSEGV"),
+        (139, "", "signal SIGSEGV"),
+        (-6, "[C 1] a.cc:9: Check failed: x > 0\n", "a failed check in Ray's core: Check failed: x > 0"),
+        (1, "(raylet) Check failed: x\n" + traceback("OSError"), "OSError at bug.py:7"),
+    ],
+)
+def test_signatures(status, output, expected):
+    assert str(signature_of(status, output)) == expected
+
+
+def test_a_signature_outlives_changes_inside_ray():
+    old = traceback("ray.exceptions.RayActorError: actor 01 died")
+    new = traceback("ray.exceptions.ActorDiedError: gone", inside="/opt/site/ray/_private/worker.py")
+    assert signature_of(1, old) == signature_of(1, new)
+
+
+def test_without_a_bad_end_it_is_git_bisect_run():
+    records = [ran("1", 0), ran("2", 125), ran("3", 2), failed("4"), ran("5", None), ran("6", -9)]
+    assert verdicts(records) == "absent untestable present present present present"
+    assert verdicts(records[4:5], hang_is="untestable") == "untestable"
+
+
+def test_only_the_bad_ends_failure_is_the_bug():
+    records = [
+        failed("1", "TypeError: f() got an unexpected keyword argument 'new'"),
+        failed("2", "TypeError: bad operand", line=3),
+        ran("3", None),
+        failed("4", "TypeError: other words"),
+        failed("5", "TypeError: bad operand"),
+    ]
+    assert verdicts(records, bad="5") == "untestable untestable untestable present present"
+    assert verdicts(records, bad="5", any_failure=True) == "present present present present present"
+    reason = Judge(Settings(), bad="5").judge(records[0], records).reason
+    assert "unexpected keyword argument 'new'" in reason
+    assert "the bug is TypeError at bug.py:7" in reason
+
+
+def test_a_one_off_failure_at_the_bad_end_is_doubted_and_then_set_aside():
+    judge = Judge(Settings(), bad="9")
+    records = [failed("9", "ConnectionError: fluke", 2), ran("1")]
+    assert judge.doubted(records) is None
+    records.append(failed("5"))
+    assert judge.doubted(records) == "9"
+    records.append(failed("9"))
+    assert judge.doubted(records) is None
+    assert verdicts(records, bad="9") == "error absent present present"
+
+
+def test_a_bug_that_the_bad_end_shows_in_two_ways():
+    records = [failed("9"), ran("9", None), failed("9"), ran("9", None), ran("5", None)]
+    assert verdicts(records, bad="9") == "present present present present present"
+
+
+def test_before_the_bad_end_has_failed_a_missing_api_is_not_the_bug():
+    records = [ran("9"), failed("1", "AttributeError: module 'ray' has no attribute 'new'"), failed("5")]
+    assert verdicts(records, bad="9") == "absent untestable present"
+
+
+def test_named_signs():
+    records = [
+        ran("1", 0, "all done"),
+        ran("2", 0, "\x1b[31mlost\x1b[0m 3"),
+        failed("3", "KeyError"),
+        ran("4", 125, "lost 3"),
+    ]
+    assert verdicts(records, bad_if_output=r"^lost \d") == "absent present untestable untestable"
+    assert (
+        verdicts(records, bad_if_output=r"^lost \d", any_failure=True) == "absent present present untestable"
+    )
+    # The traceback of 3 quotes the line that would have printed "all done".
+    assert verdicts(records, good_if_output="all done") == "absent present present untestable"
+    assert verdicts(records, bad="2", good_if_output="all done") == "absent present untestable untestable"
+    assert verdicts([ran("1"), ran("2", log_match="boom")], bad_if_log="boom") == "absent present"
+    timed = [ran("1", seconds=1), ran("2", seconds=3), ran("3", None, seconds=300), ran("4", 1, seconds=3)]
+    assert verdicts(timed, bad="2", bad_if_slower_than=2) == "absent present present untestable"
+
+
+def test_a_new_pattern_needs_a_new_trial_only_if_the_answer_was_dropped():
+    record = ran("1", 0, "start [cut] end", cut=True, matches={"middle": "middle", "never": None})
+    for pattern, verdict in [
+        ("middle", "present"),
+        ("never", "absent"),
+        ("end", "present"),
+        ("new", "error"),
+    ]:
+        assert verdicts([record], bad_if_output=pattern) == verdict
+        assert Judge(Settings(bad_if_output=pattern)).can_reuse(record) == (verdict != "error")
+
+
+@pytest.mark.parametrize(
+    ("status", "output"), [(5, "no tests ran"), (4, "ERROR: not found"), (0, "=== 2 skipped in 0.1s ===")]
+)
+def test_pytest_that_ran_no_test_proves_nothing(status, output):
+    assert Judge(Settings(), is_pytest=True).judge(ran("1", status, output), []).verdict == "untestable"
+
+
+def test_ray_failing_to_start_counts_only_when_it_repeats():
+    def no_start(ray):
+        return ran(ray, None, start_failure=traceback("ValueError: not a valid Sentinel"))
+
+    assert verdicts([no_start("9")], bad="9") == "error"
+    assert verdicts([no_start("9"), no_start("9")], bad="9") == "present present"
+    assert verdicts([failed("9"), no_start("5"), no_start("5")], bad="9") == "present untestable untestable"
+    assert verdicts([no_start("9"), no_start("9"), ran("9")], bad="9") == "error error absent"
+
+
+def test_a_package_missing_at_both_ends_stops_the_search():
+    missing = "ModuleNotFoundError: No module named 'sklearn'"
+    judge = Judge(Settings(), good="1", bad="9")
+    one_end = [failed("9", missing), ran("1")]
+    judge.check(one_end)
+    assert verdicts(one_end, bad="9") == "present absent"
+    with pytest.raises(UsageError, match=r"missing on both 1 and 9\. Add --with scikit-learn"):
+        judge.check([failed("9", missing), failed("1", missing)])

@@ -1,0 +1,195 @@
+"""Decoding, cleaning, reports and metadata: the parsers."""
+
+import ast
+import contextlib
+import textwrap
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ray_bisect.model.errors import UsageError
+from ray_bisect.repro.decoding import decode
+from ray_bisect.repro.metadata import read_metadata
+from ray_bisect.repro.notebooks import read_notebook
+from ray_bisect.repro.python_text import clean
+from ray_bisect.repro.reports import choose_block, reported_versions
+from ray_bisect.repro.settings import settle
+
+STATEMENTS = [
+    "x = ray.put('café')",
+    "@ray.remote\n@other(1)\ndef f(a):\n    b = a\n\n    return b",
+    "@ray.remote(\n    num_cpus=1,\n)\nclass A:\n    def m(self):\n        pass",
+    "try:\n    f()\nexcept KeyError:\n    pass\nfinally:\n    g()",
+    "if x:\n    y = 1\n# why\nelse:\n    y = 2",
+    "print(\n    1,\n    2,\n)",
+    "s = '''one\n>>> two\nthree'''",
+    "z = 1 + \\\n    2",
+]
+programs = st.lists(st.sampled_from(STATEMENTS), min_size=1, max_size=5).map(
+    lambda statements: "import ray\n" + "\n\n".join(statements) + "\n"
+)
+quick = settings(max_examples=60, deadline=None, derandomize=True)
+
+
+def same(one, other):
+    return ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
+
+
+@quick
+@given(
+    programs,
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+    st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
+    st.sampled_from(["", "    ", "\t", "\u00a0\u00a0"]),
+)
+def test_a_program_survives_every_way_of_saving_it(program, encoding, line_end, margin):
+    saved = textwrap.indent(program, margin).replace("\n", line_end).encode(encoding)
+    assert same(clean(decode(saved, "x.py")), program)
+
+
+@quick
+@given(programs)
+def test_a_valid_program_is_never_changed(program):
+    assert clean(program) == program
+
+
+@quick
+@given(programs)
+def test_a_session_gives_what_was_typed(program):
+    session = ""
+    for node in ast.parse(program).body:
+        first, *rest = ast.unparse(node).split("\n")
+        session += f">>> {first}\n" + "".join(f"... {line}\n" for line in rest) + "ObjectRef(00ff)\n"
+    assert same(clean(session), program)
+
+
+@quick
+@given(
+    programs, st.sampled_from(["```python\n{}```", "~~~\n{}~~~", "<details>\n```py\n{}```\n</details>", "{}"])
+)
+def test_a_report_gives_its_program(program, frame):
+    report = (
+        "What happened\nIt doesn't work (again).\n\nVersions\nPython: 3.10\n\nReproduction\n"
+        f"{frame.format(program)}\nSeverity\nHigh: It blocks me.\n"
+    )
+    assert same(choose_block(report, "r.md").code, program)
+
+
+fragments = st.lists(
+    st.sampled_from(
+        [
+            "```",
+            "python",
+            "\n",
+            "# /// script\n",
+            "# ///\n",
+            "# ",
+            "[tool.ray-bisect]",
+            "import ray",
+            ">>> ",
+            "    ",
+        ]
+    )
+    | st.text(max_size=6),
+    max_size=20,
+).map("".join)
+
+
+@quick
+@given(fragments | st.binary(max_size=40))
+def test_any_input_gives_a_result_or_a_usage_error(given):
+    with contextlib.suppress(UsageError):
+        text = decode(given, "x") if isinstance(given, bytes) else given
+        assert clean(text).count("\n") == text.count("\n")
+        assert all(version[0].isdigit() for version in reported_versions(text))
+        for parser in (choose_block, read_metadata, read_notebook):
+            with contextlib.suppress(UsageError):
+                parser(text, "x")
+
+
+@quick
+@given(st.integers(0, 50), st.lists(st.sampled_from(["pandas<2", "rich"])), st.text("ab #/=", max_size=8))
+def test_metadata_comes_back_as_written(workers, dependencies, value):
+    toml = (
+        f"dependencies = {dependencies!r}\n\n[tool.ray-bisect]\nworkers = {workers}\nenv = {{A = '{value}'}}"
+    )
+    block = "".join(f"# {line}".rstrip() + "\n" for line in toml.split("\n"))
+    metadata = read_metadata(f"#!/bin/sh\n# /// script\n{block}# ///\nimport ray\n", "x")
+    found = settle(metadata.settings, {}, "x")
+    assert (list(metadata.dependencies), found.workers, found.env) == (dependencies, workers, {"A": value})
+
+
+def test_a_coding_line_is_obeyed_and_then_corrected():
+    text = clean(decode("# coding: koi8-r\nx = 'да'\n".encode("koi8-r"), "x.py"))
+    assert text == "# coding: utf-8\nx = 'да'\n"
+
+
+def test_a_paste_whose_first_line_lost_its_margin():
+    assert same(clean("import ray\n    ray.init()\n    f()\n"), "import ray\nray.init()\nf()")
+
+
+def test_output_and_versions_are_not_taken_for_the_repro():
+    report = (
+        "```\nValueError: no\n```\n```\nray==2.9.0\n```\n```bash\npip install ray\n```\n"
+        '```python\nTraceback (most recent call last):\n  File "a.py"\n    import ray\n```\n'
+        "1. Run:\n   ```\n   import ray\n   ray.init()\n   ```\n"
+    )
+    block = choose_block(report, "r.md")
+    assert (block.number, block.code) == (5, "import ray\nray.init()\n")
+
+
+@pytest.mark.parametrize("second", ["import ray\nray.init()", "assert ray.get(f.remote())"])
+def test_several_likely_blocks_are_listed(second):
+    report = f"```python\nimport ray\ndef f(): ...\n```\nthen\n```python\n{second}\n```\n"
+    with pytest.raises(UsageError, match=r"(?s)--block N.*--block 1: line 2.*--block 2: line 7"):
+        choose_block(report, "r.md")
+    assert choose_block(report, "r.md", 2).code == second + "\n"
+    with pytest.raises(UsageError, match="no block 3"):
+        choose_block(report, "r.md", 3)
+
+
+def test_a_console_block_gives_its_commands():
+    block = choose_block("```console\n$ pip install ray\n$ ray status\nNo cluster\n```", "r.md")
+    assert (block.language, block.code.strip()) == ("shell", "ray status")
+
+
+def test_the_longest_program_of_a_web_page_wins():
+    page = "I call\nray.init()\nand it hangs.\nimport ray\nray.init()\nray.get(1)\nThanks a lot\n"
+    assert choose_block(page, "r.txt").code == "import ray\nray.init()\nray.get(1)\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "versions"),
+    [
+        ("Ray 2.3.1, Python 3.10", ["2.3.1"]),
+        ("Python 3.10, ray[default]==2.9", ["2.9.0"]),
+        ("ray, version 2.10.0.", ["2.10.0"]),
+        ("- **Ray version**: `2.7.0rc0`", ["2.7.0rc0"]),
+        ("kuberay 1.1.0 and xgboost-ray 1.2, array 2.0", []),
+        ("It worked on Ray 2.8.1. Now Ray 2.9.0 fails.", ["2.9.0"]),
+        ("Ray 2.1 was nice\n### Versions / Dependencies\n\n2.37\n\n### Reproduction script", ["2.37.0"]),
+        ("Ray 2.4.0 and Ray 2.5.0", ["2.4.0", "2.5.0"]),
+        ("ray 3.0.0.dev0", []),
+    ],
+)
+def test_the_reported_version(text, versions):
+    assert reported_versions(text) == versions
+
+
+@pytest.mark.parametrize(
+    ("lines", "complaint"),
+    [
+        ("# dependencies = [\n# ///", "not valid TOML"),
+        ("# dependencies = []", "never ends"),
+        ("# dependencies = 'rich'\n# ///", "list of strings"),
+        ("# [tool.ray-bisect]\n# bad = 2.10\n# ///", "in quotes"),
+        ("# [tool.ray-bisect]\n# wokers = 1\n# ///", "unknown field `wokers`.*workers"),
+        ("# [tool.ray-bisect]\n# workers = -1\n# ///", "workers"),
+        ("# [tool.ray-bisect]\n# allow-network = true\n# ///", "Only you can grant"),
+        ("# requires-python = '<3'\n# ///", "no Python"),
+    ],
+)
+def test_bad_metadata_is_explained(lines, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        settle(read_metadata(f"# /// script\n{lines}\nimport ray\n", "x.py").settings, {}, "x.py")
