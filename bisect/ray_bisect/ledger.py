@@ -48,8 +48,7 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         self._home = home
         self.path = home.data_folder() / "ledger.sqlite"
-        self.set_aside: Path | None = None
-        """Where a damaged ledger was moved to, if there was one."""
+        self.warnings: list[str] = []
         with FileLock(self.path.with_suffix(".lock")):
             if self._is_damaged():
                 self._move_aside()
@@ -100,10 +99,11 @@ class Ledger:
                 raise
 
     def _move_aside(self) -> None:
-        self.set_aside = self.path.with_name(f"ledger.damaged-{time.time_ns()}.sqlite")
-        self.path.rename(self.set_aside)
+        aside = self.path.with_name(f"ledger.damaged-{time.time_ns()}.sqlite")
+        self.path.rename(aside)
+        self.warnings.append(f"The ledger was damaged. It is kept as {aside}, and a new one is begun.")
         with contextlib.suppress(FileNotFoundError):
-            Path(f"{self.path}-journal").rename(f"{self.set_aside}-journal")
+            Path(f"{self.path}-journal").rename(f"{aside}-journal")
 
     def _prepare(self) -> None:
         with self._open() as database:

@@ -109,7 +109,7 @@ class Container:
         return answer
 
     def put(self, source: Path | bytes, destination: str) -> None:
-        """Copies a file, a folder or some bytes to `destination`, which may be relative to the work folder."""
+        """Copies a file, a folder or bytes to `destination`, which may be relative to the work folder."""
         archive = archives.pack(source, str(PurePosixPath(WORK_FOLDER, destination)))
         with self.sandbox.engine.doing(f"copy files to {self.name}"):
             self.sandbox.engine.api.put_archive(self.id, "/", archive)

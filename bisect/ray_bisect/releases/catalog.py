@@ -62,6 +62,10 @@ class Catalog:
             raise UsageError(f"{text!r} names no release. Write a list such as 2.1,2.23,latest or all.")
         return tuple(release for release in self._published.values() if release in chosen)
 
+    def finals_from(self, oldest: Version) -> list[Release]:
+        """Unsupported ones too, for a search whose end lies among them."""
+        return [release for version, release in self._final.items() if version >= oldest]
+
     def is_late_patch(self, release: Release) -> bool:
         """Whether a later x.y.0 was out first, so that this may hold fixes which that one lacks."""
         version = Version(release.version)

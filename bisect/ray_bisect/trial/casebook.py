@@ -63,7 +63,7 @@ class Casebook:
         return trials, controls
 
     def controls_due(self) -> dict[str, tuple[Behaviour, ...]]:
-        """By release, the behaviours of each scene that has shown a symptom and has no verdict on its control."""
+        """By release, the behaviours of the scenes that showed a symptom and still need their control."""
         records = self.records
         control_results = self._control_results(records)
         scenes: dict[str, set[str]] = defaultdict(set)

@@ -51,6 +51,11 @@ class Job:
     cancel: threading.Event = field(default_factory=threading.Event)
     stage: str = "starting"
     began: float = field(default_factory=time.monotonic)
+    running_since: float | None = None
+
+    @property
+    def seconds_running(self) -> float:
+        return 0.0 if self.running_since is None else time.monotonic() - self.running_since
 
 
 class Runner:
@@ -95,6 +100,7 @@ class Runner:
                     slots = max(site.capacity, -(-(self._jobs or 0) // len(self.sites.all)))
                     with cluster_slot(site.slots_folder, slots, job.cancel):
                         job.stage = "running the control" if job.control else "running"
+                        job.running_since = time.monotonic()
                         record = self._act(target, job, site, environment)
             except Untestable as error:
                 record = _never_ran(target, job, Observation(Status.UNABLE, str(error)))

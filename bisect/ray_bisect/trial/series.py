@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,20 +21,13 @@ _BACK_OFF_SECONDS = 2
 
 
 class Series:
-    """Several threads may run trials at once. Specs are the command's own: the target's packages are added here."""
+    """Several threads may run trials at once. The target's packages are added to each spec here."""
 
-    def __init__(
-        self,
-        target: Target,
-        runner: Runner,
-        results: Path | None = None,
-        on_record: Callable[[Record], None] = lambda record: None,
-    ) -> None:
+    def __init__(self, target: Target, runner: Runner, results: Path | None = None) -> None:
         self.target = target
         self.runner = runner
         self.casebook = Casebook(target)
         self._results = results
-        self._on_record = on_record
         self._flags: dict[str, str] = {}
         self._logs: dict[str, str] = {}
 
@@ -55,7 +48,6 @@ class Series:
             record = self.runner.attempt(self.target, job)
             self._copy_logs(record)
             self.casebook.add(record)
-            self._on_record(record)
             judgements = self.target.judge(record, self.casebook.records)
             errors = {
                 name: found.reason for name, found in judgements.items() if found.verdict is Verdict.ERROR
@@ -64,7 +56,8 @@ class Series:
                 return None
             failure = next(iter(errors.values()))
             job.behaviours = tuple(behaviour for behaviour in job.behaviours if behaviour.name in errors)
-        return f"{'The control' if job.control else 'The trial'} on {job.spec.ray} failed {ATTEMPTS} times: {failure}"
+        what = "The control" if job.control else "The trial"
+        return f"{what} on {job.spec.ray} failed {ATTEMPTS} times: {failure}"
 
     def run_with_control(self, job: Job) -> str | None:
         """Runs a job and then, if it calls for one, its release's control."""

@@ -50,6 +50,9 @@ class Sites:
     def capacity(self) -> int:
         return sum(site.capacity for site in self.working)
 
+    def have(self, spec: EnvironmentSpec) -> bool:
+        return any(site.store.is_built(spec) for site in self.working)
+
     def best_for(self, spec: EnvironmentSpec) -> Site:
         """One with room, and among those one that has the environment already."""
         return min(

@@ -1,0 +1,91 @@
+"""The command line. Each command is a module, imported only when it is called, so that help is instant."""
+
+import importlib
+import signal
+import sys
+from types import FrameType
+
+import click
+
+from ray_bisect.model.errors import Cancelled, RayBisectError
+
+COMMANDS = {
+    "search": "Find the release that introduced or fixed a behaviour.",
+    "run": "Run a regression or a repro on given releases.",
+    "list": "List the regressions and their behaviours.",
+    "history": "Show past searches.",
+}
+_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, *_OWN_OPTIONS):
+            args = ["search", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="ray-bisect", prog_name="ray-bisect")
+def bisect() -> None:
+    """Act out Ray bugs on real clusters in Docker, and find the release that introduced or fixed them.
+
+    \b
+      bisect worker-leak --good 2.0 --bad 2.3    search (the word `search` is optional)
+      bisect repro.py --good 2.9 --bad 2.10      the same for a script of your own
+      bisect run worker-leak --ray 2.1           one run on one release
+    """
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    # The first signal stops the command. A second must not cut short the writing of its results.
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, lambda number, frame: None)
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    for name in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(name, _interrupt)
+    try:
+        status = bisect.main(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f"\nSee `{context.command_path} --help`." if context else ""
+        status = _complain(error.format_message() + hint, error.exit_code)
+    except RayBisectError as error:
+        status = _complain(str(error), error.exit_status)
+    except (click.Abort, KeyboardInterrupt):
+        status = Cancelled.exit_status
+    except OSError as error:
+        status = _complain(str(error), RayBisectError.exit_status)
+    except Exception:
+        # Python's own status would be 1, which means "present" or "no change".
+        sys.excepthook(*sys.exc_info())
+        status = _complain(
+            "This is a bug in ray-bisect. Please report it with the lines above.", RayBisectError.exit_status
+        )
+    sys.exit(status)
+
+
+def _complain(message: str, status: int) -> int:
+    from ray_bisect.report.text import printable
+
+    click.echo(f"Error: {printable(message)}", err=True)
+    return status

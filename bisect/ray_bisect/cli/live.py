@@ -1,0 +1,80 @@
+"""Progress on standard error: a live panel on a terminal, plain lines elsewhere."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from ray_bisect.hunt.progress import Progress
+from ray_bisect.model.trials import Trial, Verdict
+from ray_bisect.report.text import counted, duration, one_line
+
+_STYLES = {
+    Verdict.PRESENT: "red",
+    Verdict.ABSENT: "green",
+    Verdict.UNTESTABLE: "yellow",
+    Verdict.ERROR: "magenta",
+}
+
+
+class LiveProgress:
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, highlight=False)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False, redirect_stdout=False)
+        self._began = time.monotonic()
+        self._last_lines: set[str] = set()
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._live.stop()
+
+    def say(self, sentence: str) -> None:
+        self._print(Text(one_line(sentence, 2000), "bold"))
+
+    def trial_ended(self, trial: Trial, *, control: bool) -> None:
+        line = Text(f"{trial.ray}{' control' if control else ''} ({duration(trial.seconds)}):")
+        for number, (name, verdict) in enumerate(trial.verdicts.items()):
+            line.append(f"{',' if number else ''} {one_line(name)} ").append(verdict, _STYLES[verdict])
+        obstacles = (
+            trial.reasons[name]
+            for name, verdict in trial.verdicts.items()
+            if verdict in (Verdict.UNTESTABLE, Verdict.ERROR)
+        )
+        for reason in dict.fromkeys(obstacles):
+            line.append(f" ({one_line(reason, 300)})", "dim")
+        self._print(line)
+
+    def show(self, progress: Progress) -> None:
+        ranges = [f"{one_line(name)}: {span}" for name, span in progress.remaining.items()]
+        summary = (
+            f"{counted(progress.trials_done, 'trial')} done, about {_roughly(progress.seconds_left)} left"
+        )
+        doing = [(f"{each.ray}: {one_line(each.stage, 80)}", each.seconds) for each in progress.activities]
+        if self._console.is_interactive:
+            lines = [Text(f"  {text} ({seconds:.0f} s)", "dim") for text, seconds in doing]
+            self._live.update(Group(*map(Text, ranges), *lines, Text(summary, "cyan")), refresh=True)
+            return
+        state = f"{progress.trials_done} {ranges}"
+        if state not in self._last_lines:
+            self._print(Text("; ".join([summary, *ranges])))
+        for text in dict(doing):
+            if text not in self._last_lines:
+                self._print(Text(text))
+        self._last_lines = {state, *dict(doing)}
+
+    def _print(self, line: Text) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        self._console.print(Text.assemble((f"[{minutes:2}:{seconds:02}] ", "dim"), line), soft_wrap=True)
+
+
+def _roughly(seconds: float) -> str:
+    return f"{max(10, round(seconds, -1)):.0f} s" if seconds < 90 else f"{round(seconds / 60)} min"

@@ -1,0 +1,75 @@
+"""`bisect run TARGET --ray V`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ray_bisect.cli.live import LiveProgress
+from ray_bisect.cli.options import engine_options, environment_options, no_control_option, output_options
+from ray_bisect.cli.outputs import carry_out, present, results_folder
+from ray_bisect.cli.targets import load_target, target_options
+from ray_bisect.home import Home
+from ray_bisect.hunt.course import Recipe
+from ray_bisect.hunt.rounds import Plan, Rounds
+from ray_bisect.model.errors import UsageError
+from ray_bisect.releases import load_catalog
+from ray_bisect.report.text import listed
+from ray_bisect.trial.runner import Runner
+from ray_bisect.trial.series import Series
+
+
+@click.command("run")
+@click.option(
+    "--ray",
+    "wanted",
+    multiple=True,
+    metavar="RELEASES",
+    help="One or a list. Default: the report's release, or else the latest.",
+)
+@click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Trials on each release.")
+@no_control_option
+@click.option(
+    "--control-only", is_flag=True, help="Run the scene without its trigger. It should come out absent."
+)
+@engine_options
+@environment_options
+@output_options
+@target_options
+def command(
+    *,
+    wanted: tuple[str, ...],
+    repeat: int,
+    no_control: bool,
+    control_only: bool,
+    jobs: int | None,
+    docker_hosts: tuple[str, ...],
+    python: str | None,
+    base_image: str | None,
+    no_repairs: bool,
+    out: Path | None,
+    as_json: bool,
+    **target_arguments: Any,
+) -> int:
+    """Run TARGET on given releases, whatever the ledger already holds.
+
+    Exit status: 0 all absent, 1 any present, 125 untestable, 2 bad usage, 4 machinery failed, 130 interrupted.
+    """
+    home = Home.locate()
+    target = load_target(home, **target_arguments)
+    if control_only and (no_control or not all(behaviour.has_control for behaviour in target.behaviours)):
+        raise UsageError("--control-only needs scenes that take the `trigger` fixture, and no --no-control.")
+    catalog = load_catalog(home)
+    names = ",".join(wanted) if wanted else target.behaviours[0].known.reported_on or "latest"
+    releases = catalog.select(names)
+
+    with Runner(home, catalog, docker_hosts=docker_hosts, jobs=jobs) as runner, LiveProgress() as progress:
+        progress.say(f"--ray {names} is Ray {listed([release.version for release in releases])}.")
+        for warning in runner.ledger.warnings:
+            progress.say(warning)
+        specs = Recipe(python, base_image, not no_repairs).specs(releases, runner.sites.architecture)
+        folder = results_folder(out, target.name)
+        plan = Plan(specs, repeat, controls=not no_control, control_only=control_only)
+        result, status = carry_out(Rounds(Series(target, runner, folder), plan, progress), folder)
+    present(result, folder, as_json=as_json)
+    return status
