@@ -77,6 +77,12 @@ def merge_matrices(parts: Sequence[Result]) -> Result:
     )
 
 
+def merge_pieces(pieces: Sequence[Result]) -> Result:
+    """Pieces of one pytest run, which all belong to the same shard."""
+    whole = merge_matrices([replace(piece, shard=None) for piece in pieces])
+    return replace(whole, command=pieces[0].command, shard=pieces[0].shard)
+
+
 def gather_logs(sources: Sequence[Source], folder: Path) -> None:
     """Copy each trial's logs to the same place under `folder`, leaving out links."""
 

@@ -1,0 +1,105 @@
+"""Runs a matrix's scenes in one process, each until its verdicts can be believed."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from ray_bisect.home import Home
+from ray_bisect.matrix.plan import Scene
+from ray_bisect.model.behaviours import Behaviour
+from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.errors import MachineryError, UsageError
+from ray_bisect.model.matrix import TRIALS_FOR_A_SURPRISE, Assessment, Standing, assess
+from ray_bisect.model.results import Result
+from ray_bisect.model.trials import Trial
+from ray_bisect.releases import Catalog, choose_pythons
+from ray_bisect.report.grid import judgements
+from ray_bisect.trial.runner import Runner
+from ray_bisect.trial.series import Series
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user said about where and how trials run."""
+
+    template: EnvironmentSpec = field(default_factory=lambda: EnvironmentSpec(ray="", python=""))
+    """Each release's environment is this one, with its own Ray and Python."""
+    python: str | None = None
+    docker_hosts: tuple[str, ...] = ()
+
+    def specs(self, rays: Sequence[str], catalog: Catalog, architecture: str) -> list[EnvironmentSpec]:
+        """On one Python, where the wheels allow."""
+        releases = [catalog.resolve(ray) for ray in rays]
+        pythons = choose_pythons(releases, architecture, hold=releases, override=self.python)
+        return [replace(self.template, ray=ray, python=pythons[ray]) for ray in rays]
+
+
+class Performer(contextlib.ExitStack):
+    def __init__(
+        self,
+        unrun: Result,
+        setup: Setup,
+        catalog: Catalog,
+        folder: Path | None,
+        on_result: Callable[[Result], None],
+    ) -> None:
+        super().__init__()
+        self._unrun = unrun
+        self._setup = setup
+        self._catalog = catalog
+        self._folder = folder
+        self._on_result = on_result
+        self._series: dict[str, Series] = {}
+        self.failures: dict[tuple[str, str, str], str] = {}
+
+    @cached_property
+    def _runner(self) -> Runner:
+        return self.enter_context(Runner(Home.locate(), self._catalog, docker_hosts=self._setup.docker_hosts))
+
+    @property
+    def result(self) -> Result:
+        judged = [series.judged() for series in self._series.values()]
+        return replace(
+            self._unrun,
+            trials=tuple(trial for trials, _ in judged for trial in trials),
+            controls=tuple(control for _, controls in judged for control in controls),
+            failure=next(iter(self.failures.values()), None),
+        )
+
+    def perform(self, scene: Scene) -> None:
+        """Does nothing for a scene that has been performed."""
+        for _ in range(TRIALS_FOR_A_SURPRISE):
+            if not any(self.assess(scene, behaviour).wants_another_trial for behaviour in scene.behaviours):
+                return
+            if failure := self._try(scene):
+                self.failures[scene.key] = failure
+                self._on_result(self.result)
+
+    def assess(self, scene: Scene, behaviour: Behaviour) -> Assessment:
+        found = assess(behaviour.known, scene.ray, judgements(self.trials(scene), behaviour.name))
+        if scene.key in self.failures and found.standing is not Standing.EXCUSED:
+            return Assessment(Standing.ERROR, self.failures[scene.key])
+        return found
+
+    def trials(self, scene: Scene, *, control: bool = False) -> tuple[Trial, ...]:
+        series = self._series.get(scene.target.name)
+        names = {behaviour.name for behaviour in scene.behaviours}
+        everything = series.judged()[control] if series else ()
+        return tuple(trial for trial in everything if trial.ray == scene.ray and names & trial.verdicts.keys())
+
+    def _try(self, scene: Scene) -> str | None:
+        """Returns a failure that the trials' own verdicts do not show."""
+        try:
+            if scene.target.name not in self._series:
+                self._series[scene.target.name] = Series(
+                    scene.target, self._runner, self._folder, lambda _: self._on_result(self.result)
+                )
+            series = self._series[scene.target.name]
+            [spec] = self._setup.specs([scene.ray], self._catalog, self._runner.sites.architecture)
+            job = series.job(spec, [behaviour.name for behaviour in scene.behaviours])
+            failure = series.run_with_control(job)
+        except (MachineryError, UsageError) as error:
+            return str(error)
+        return f"{scene.target.name}: {failure}" if failure and job.control else None
