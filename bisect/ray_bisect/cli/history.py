@@ -30,10 +30,8 @@ def command(*, target: str | None, limit: int, as_json: bool) -> None:
         click.secho(f"{search.started.astimezone():%Y-%m-%d %H:%M}  {one_line(search.command)}", bold=True)
         for finding in search.behaviours:
             click.echo(f"  {one_line(finding.name)}: {_answer(finding)}")
-        unfinished = ", unfinished" if search.partial else ""
-        click.echo(
-            f"  {counted(search.trials, 'trial')}, {duration(search.seconds)}{unfinished}: {one_line(search.results)}"
-        )
+        effort = f"{counted(search.trials, 'trial')}, {duration(search.seconds)}"
+        click.echo(f"  {effort}{', unfinished' if search.partial else ''}: {one_line(search.results)}")
 
 
 def _answer(finding: Finding) -> str:

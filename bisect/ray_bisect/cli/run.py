@@ -53,7 +53,8 @@ def command(
 ) -> int:
     """Run TARGET on given releases, whatever the ledger already holds.
 
-    Exit status: 0 all absent, 1 any present, 125 untestable, 2 bad usage, 4 machinery failed, 130 interrupted.
+    Exit status: 0 all absent, 1 any present, 125 untestable, 2 bad usage, 4 machinery failed,
+    130 interrupted.
     """
     home = Home.locate()
     target = load_target(home, **target_arguments)

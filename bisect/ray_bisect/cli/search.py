@@ -78,7 +78,8 @@ def command(
     TARGET is a regression's name or folder, NAME::BEHAVIOUR, or a repro. Without --good and --bad, the whole
     history is searched.
 
-    Exit status: 0 answered, 1 no change found, 2 bad usage, 3 inconclusive, 4 machinery failed, 130 interrupted.
+    Exit status: 0 answered, 1 no change found, 2 bad usage, 3 inconclusive, 4 machinery failed,
+    130 interrupted.
     """
     rules = Rules(
         Settings(confidence, min_rate, deterministic),

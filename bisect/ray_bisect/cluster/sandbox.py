@@ -106,9 +106,7 @@ class Sandbox:
                     shm_size=shared_memory,
                     pids_limit=_PROCESS_LIMIT,
                 ),
-                networking_config=api.create_networking_config(
-                    {network: api.create_endpoint_config(aliases=[hostname, *aliases])}
-                ),
+                networking_config={"EndpointsConfig": {network: {"Aliases": [hostname, *aliases]}}},
             )
         return str(created["Id"])
 

@@ -10,10 +10,9 @@ from ray_bisect.model.errors import UsageError
 DEFAULT_BUDGET = "300 trials"
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_UNITS = "|".join(sorted(_SECONDS, key=len, reverse=True))
 _TRIALS = re.compile(r"([0-9]{1,9})\s*(trials?)?")
-_SPAN = re.compile(
-    rf"([0-9]{{1,9}}(?:\.[0-9]+)?)\s*({'|'.join(sorted(_SECONDS, key=len, reverse=True))})(?:(?<=[a-z]{{3}})s)?\s*"
-)
+_SPAN = re.compile(rf"([0-9]{{1,9}}(?:\.[0-9]+)?)\s*({_UNITS})(?:(?<=[a-z]{{3}})s)?\s*")
 
 
 @dataclass(frozen=True)

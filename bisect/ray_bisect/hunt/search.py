@@ -129,7 +129,8 @@ class Search:
         notes = [failure for failure in self._failures if failure != self._failure]
         if self._ended and not self._failure and not self.knowledge.settled:
             notes.append(
-                f"The budget of {self._rules.budget.text} is spent. The same command goes on from here; --budget gives it more."
+                f"The budget of {self._rules.budget.text} is spent. "
+                "The same command goes on from here; --budget gives it more."
             )
         if self._ended and (unchecked := list(self._planner.controls_due())):
             notes.append(f"The control has not run on {listed(unchecked)}.")
