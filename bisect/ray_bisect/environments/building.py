@@ -43,7 +43,7 @@ def build(
     """With an `earlier` record, the same packages are put together again."""
     volume.ensure()
     with (
-        lock(volume.lock_path("store"), errand, shared=True, waiting="waiting for the cache to be tidied"),
+        volume.building(errand),
         open_workshop(volume.engine, image, volume.name, errand, writable=True) as workshop,
     ):
         try:
@@ -98,7 +98,7 @@ class _Builder:
             attempt = attempt.after(broken["traceback"])
         raise Untestable(
             f"Ray {spec.ray} installs on Python {spec.python} but does not work, and no repair helps: "
-            f"{first_failure.rstrip('.')}. Turn repairs off to run it as it is."
+            f"{first_failure.rstrip('.')}. --no-repairs runs it as it is."
         )
 
     @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,23 +40,27 @@ def lock(path: Path, errand: Errand, *, shared: bool = False, waiting: str = "")
 @contextlib.contextmanager
 def scratch_folder(home: Home, errand: Errand) -> Iterator[Path]:
     """A folder that goes afterwards, or at the next build if its maker is killed."""
-    sweep_scratch(home)
     folder = home.cache_folder("scratch") / uuid.uuid4().hex
-    with lock(folder.with_suffix(".lock"), errand):
-        try:
-            folder.mkdir()
-            yield folder
-        finally:
-            _remove(folder)
+    ending = contextlib.ExitStack()
+    ending.callback(sweep_scratch, home)
+    ending.enter_context(lock(folder.with_suffix(".lock"), errand))
+    ending.callback(_remove, folder)
+    try:
+        folder.mkdir()
+        yield folder
+    finally:
+        # Removing an installation takes seconds, which nobody need wait for.
+        threading.Thread(target=ending.close, name="remove-scratch", daemon=False).start()
 
 
 def sweep_scratch(home: Home) -> None:
-    for folder in filter(Path.is_dir, home.cache_folder("scratch").iterdir()):
-        with try_lock(folder.with_suffix(".lock")) as abandoned:
+    for folder in filter(Path.is_dir, home.cache.glob("scratch/*")):
+        with contextlib.suppress(OSError), try_lock(folder.with_suffix(".lock")) as abandoned:
             if abandoned:
                 _remove(folder)
 
 
 def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    folder.with_suffix(".lock").unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        folder.with_suffix(".lock").unlink()

@@ -16,6 +16,7 @@ from ray_bisect.environments.locks import lock
 from ray_bisect.environments.node_image import default_tag, ensure_node_image
 from ray_bisect.environments.records import Record, record_name
 from ray_bisect.environments.resolving import parse_requirement
+from ray_bisect.environments.upkeep import Upkeep, cache_limit
 from ray_bisect.environments.volume import StoreVolume, generation
 from ray_bisect.environments.workshop import open_workshop
 from ray_bisect.home import Home
@@ -93,8 +94,14 @@ class EnvironmentStore:
                 variables=layout.variables(record.entry, wheelhouse=spec.wheelhouse),
             )
 
+    def discard(self, spec: EnvironmentSpec) -> bool:
+        """Removes the environment unless it is in use, and says whether it did. Its record stays."""
+        if not (record := self._record(spec)) or not self.is_built(spec):
+            return False
+        return bool(Upkeep(self.volume, self.prepare_base(spec.base_image), Errand()).remove([record.entry]))
+
     def _build(self, spec: EnvironmentSpec, image: str, errand: Errand, held: contextlib.ExitStack) -> Record:
-        path = self._record_path(spec)
+        path, limit = self._record_path(spec), cache_limit()
         with lock(self.volume.lock_path(f"build-{path.stem}"), errand, waiting="waiting for another build"):
             if record := self._hold(spec, image, errand, held):
                 return record
@@ -104,6 +111,7 @@ class EnvironmentStore:
                 self.home.cache_folder("records")
                 write_json(path, build(self.volume, image, spec, release, self._record(spec), errand))
                 if record := self._hold(spec, image, errand, held):
+                    Upkeep(self.volume, image, errand).keep_to(limit)
                     return record
         raise MachineryError(f"The environment of Ray {spec.ray} vanishes once built. Run `bisect doctor`.")
 

@@ -1,8 +1,10 @@
 """The store volume of one home on one engine, and the host's notes on what is in it."""
 
+import contextlib
 import socket
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +61,22 @@ class StoreVolume:
     def lock_path(self, name: str) -> Path:
         """The same on every engine, since two addresses can lead to one."""
         return self.home.cache_folder("locks") / name
+
+    @contextlib.contextmanager
+    def building(self, errand: Errand) -> Iterator[None]:
+        """Builds share the store. They pass a turnstile, where a waiting sweep can hold them up."""
+        with contextlib.ExitStack() as held:
+            with lock(self.lock_path("turnstile"), errand, waiting="waiting for the cache to be tidied"):
+                held.enter_context(lock(self.lock_path("store"), errand, shared=True))
+            yield
+
+    @contextlib.contextmanager
+    def tidying(self, errand: Errand) -> Iterator[None]:
+        with (
+            lock(self.lock_path("turnstile"), errand),
+            lock(self.lock_path("store"), errand, waiting="waiting for builds to end"),
+        ):
+            yield
 
     def inspect(self) -> dict[str, Any] | None:
         with self.engine.doing("look for the store of environments"):

@@ -202,8 +202,12 @@ def assemble(incoming, entry, python, layers, wheels):
         path = file.path[len(home) + 1 :]
         if path != SEAL and path not in files:
             link(file.path, f"{draft}/{path}")
+    # The sweep takes whatever has no second link for garbage.
+    for layer in layers:
+        link(f"{ROOT}/layers/{layer}.json", f"{draft}/.sources/{layer}.json")
     for path, name in files.items():
         if path.startswith("bin/") and write_script(object_path(name), f"{draft}/{path}", final):
+            link(object_path(name), f"{draft}/.sources/{path}")
             continue
         link(object_path(name), f"{draft}/{path}")
         if path.endswith(".py") and has_bytecode(name):

@@ -1,0 +1,87 @@
+"""On every release: a head and a worker start, run a task each, import Serve and answer on the Jobs API.
+
+    python benchmarks/all_releases.py --out releases.jsonl [--clear] [--first 2.1,latest]
+
+Each release adds a line to the file, and a release that has passed there is not tried again.
+"""
+
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+
+from ray_bisect.home import Home
+from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.errors import RayBisectError
+from ray_bisect.model.trials import Verdict
+from ray_bisect.releases import choose_pythons, load_catalog
+from ray_bisect.trial.runner import Runner
+from ray_bisect.trial.series import Series
+from ray_bisect.trial.suite import regression_at
+from ray_bisect.trial.target import Target
+
+SCENE = Path(__file__).parent / "release_works"
+
+
+def try_release(runner: Runner, scene: Target, spec: EnvironmentSpec) -> dict[str, object]:
+    store = runner.sites.all[0].store
+    was_built, started = store.is_built(spec), time.monotonic()
+    try:
+        with store.use(spec):
+            built_in = None if was_built else round(time.monotonic() - started, 1)
+            series = Series(scene, runner)
+            series.run(series.job(spec))
+    except RayBisectError as error:
+        return {"ray": spec.ray, "python": spec.python, "works": False, "reason": str(error)}
+    trials, _ = series.judged()
+    return {
+        "ray": spec.ray,
+        "python": spec.python,
+        "works": trials[-1].verdicts["unusable"] is Verdict.ABSENT,
+        "attempts": len(trials),
+        "reason": " / ".join(filter(None, (trial.reasons.get("unusable") for trial in trials))),
+        "repairs": trials[-1].repairs,
+        "build_seconds": built_in,
+        "trial_seconds": round(trials[-1].seconds, 1),
+    }
+
+
+def passed_in(out: Path) -> set[str]:
+    rows = map(json.loads, out.read_text().splitlines()) if out.exists() else ()
+    return {ray for ray, works in {row["ray"]: row["works"] for row in rows}.items() if works}
+
+
+@click.command(help=__doc__)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
+@click.option("--ray", default="all", help="The releases to try.")
+@click.option("--first", default="", help="Releases to try before the others, in this order.")
+@click.option("--clear", is_flag=True, help="Remove each environment once it has been tried.")
+@click.option("-j", "jobs", default=1, help="Releases at a time.")
+def main(out: Path, ray: str, first: str, clear: bool, jobs: int) -> None:
+    home = Home.locate()
+    catalog = load_catalog(home)
+    releases = dict.fromkeys([*map(catalog.resolve, filter(None, first.split(","))), *catalog.select(ray)])
+    scene, passed = regression_at(SCENE, home), passed_in(out)
+    with Runner(home, catalog) as runner, ThreadPoolExecutor(jobs) as pool:
+        pythons = choose_pythons(releases, runner.sites.architecture)
+
+        def visit(version: str) -> None:
+            spec = EnvironmentSpec(version, pythons[version])
+            line = json.dumps(try_release(runner, scene, spec))
+            with out.open("a") as file:
+                file.write(line + "\n")
+            click.echo(line, err=True)
+            if clear:
+                runner.sites.all[0].store.discard(spec)
+
+        list(pool.map(visit, [version for version in pythons if version not in passed]))
+    failed = [version for version in pythons if version not in passed_in(out)]
+    click.echo(f"{len(pythons) - len(failed)} of {len(pythons)} releases work. {' '.join(failed)}".strip())
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()
