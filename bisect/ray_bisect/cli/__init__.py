@@ -12,6 +12,7 @@ from ray_bisect.model.errors import Cancelled, RayBisectError
 COMMANDS = {
     "search": "Find the release that introduced or fixed a behaviour.",
     "run": "Run a regression or a repro on given releases.",
+    "shell": "Open a shell on a live cluster.",
     "list": "List the regressions and their behaviours.",
     "history": "Show past searches.",
 }

@@ -8,18 +8,20 @@ import click
 from ray_bisect.cli.live import LiveProgress
 from ray_bisect.cli.options import engine_options, environment_options, no_control_option, output_options
 from ray_bisect.cli.outputs import carry_out, present, results_folder
-from ray_bisect.cli.targets import load_target, target_options
+from ray_bisect.cli.targets import TargetCommand, hinted, load_target, target_options, tell
 from ray_bisect.home import Home
 from ray_bisect.hunt.course import Recipe
+from ray_bisect.hunt.keeping import Keeper
 from ray_bisect.hunt.rounds import Plan, Rounds
 from ray_bisect.model.errors import UsageError
 from ray_bisect.releases import load_catalog
 from ray_bisect.report.text import listed
+from ray_bisect.repro import Repro
 from ray_bisect.trial.runner import Runner
 from ray_bisect.trial.series import Series
 
 
-@click.command("run")
+@click.command("run", cls=TargetCommand)
 @click.option(
     "--ray",
     "wanted",
@@ -28,6 +30,7 @@ from ray_bisect.trial.series import Series
     help="One or a list. Default: the report's release, or else the latest.",
 )
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Trials on each release.")
+@click.option("--keep", is_flag=True, help="Leave the first cluster that fails up, to look around in.")
 @no_control_option
 @click.option(
     "--control-only", is_flag=True, help="Run the scene without its trigger. It should come out absent."
@@ -40,6 +43,7 @@ def command(
     *,
     wanted: tuple[str, ...],
     repeat: int,
+    keep: bool,
     no_control: bool,
     control_only: bool,
     jobs: int | None,
@@ -61,7 +65,9 @@ def command(
     if control_only and (no_control or not all(behaviour.has_control for behaviour in target.behaviours)):
         raise UsageError("--control-only needs scenes that take the `trigger` fixture, and no --no-control.")
     catalog = load_catalog(home)
-    names = ",".join(wanted) if wanted else target.behaviours[0].known.reported_on or "latest"
+    python = hinted(target, "python", python)
+    names = hinted(target, "bad", ",".join(wanted) or None, called="ray")
+    names = names or target.behaviours[0].known.reported_on or "latest"
     releases = catalog.select(names)
 
     with Runner(home, catalog, docker_hosts=docker_hosts, jobs=jobs) as runner, LiveProgress() as progress:
@@ -70,7 +76,12 @@ def command(
             progress.say(warning)
         specs = Recipe(python, base_image, not no_repairs).specs(releases, runner.sites.architecture)
         folder = results_folder(out, target.name)
-        plan = Plan(specs, repeat, controls=not no_control, control_only=control_only)
-        result, status = carry_out(Rounds(Series(target, runner, folder), plan, progress), folder)
+        series = Series(target.keeping() if keep and isinstance(target, Repro) else target, runner, folder)
+        keeper = Keeper(series)
+        plan = Plan(specs, repeat, not no_control, control_only, keeper.wants if keep else None)
+        result, status = carry_out(Rounds(series, plan, progress), folder)
     present(result, folder, as_json=as_json)
+    if keep:
+        for line in keeper.directions():
+            tell(line)
     return status

@@ -12,7 +12,7 @@ from ray_bisect.cli.live import LiveProgress
 from ray_bisect.cli.options import engine_options, environment_options, no_control_option, output_options
 from ray_bisect.cli.outputs import carry_out, command_line, present, results_folder
 from ray_bisect.cli.preview import print_preview
-from ray_bisect.cli.targets import load_target, target_options
+from ray_bisect.cli.targets import TargetCommand, hinted, load_target, target_options
 from ray_bisect.home import Home
 from ray_bisect.hunt.budget import DEFAULT_BUDGET, Budget
 from ray_bisect.hunt.course import Recipe, check_ends, over_releases
@@ -25,7 +25,7 @@ from ray_bisect.trial.runner import Runner
 from ray_bisect.trial.series import Series
 
 
-@click.command("search")
+@click.command("search", cls=TargetCommand)
 @click.option("--good", metavar="RELEASE", help="A release that you believe does not have the behaviour.")
 @click.option("--bad", metavar="RELEASE", help="One that has it. Older than --good looks for a fix.")
 @click.option("--no-widen", is_flag=True, help="Stay between the ends even when one of them is false.")
@@ -90,6 +90,11 @@ def command(
     )
     home = Home.locate()
     target = load_target(home, **target_arguments)
+    good, bad, python = (
+        hinted(target, "good", good),
+        hinted(target, "bad", bad),
+        hinted(target, "python", python),
+    )
     catalog = load_catalog(home)
     ends = {flag: catalog.resolve(name) for flag, name in (("good", good), ("bad", bad)) if name is not None}
     skipped = [release for text in skip for release in catalog.select(text)]

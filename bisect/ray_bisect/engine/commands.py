@@ -90,11 +90,11 @@ def execute(
                 raise EngineError(f"The Docker engine hung up on {command[0]}: {error}") from error
         finally:
             deadline.cancel()
-        status = None if late.is_set() else _exit_status(engine, exec_id)
+        status = None if late.is_set() else exit_status(engine, exec_id)
     return Completed(status, stdout.text(), stderr.text(), time.monotonic() - started)
 
 
-def _exit_status(engine: Engine, exec_id: str) -> int:
+def exit_status(engine: Engine, exec_id: str) -> int:
     """The stream can close a moment before the engine has the status."""
     deadline = time.monotonic() + _EXIT_STATUS_SECONDS
     while time.monotonic() < deadline:

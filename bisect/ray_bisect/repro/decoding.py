@@ -64,9 +64,13 @@ def declare_utf8(text: str) -> str:
     return _CODING.sub(r"\1utf-8", text)
 
 
+def without_colours(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
+
+
 def plain_spaces(text: str) -> str:
-    """Web pages indent with no-break spaces, which Python refuses."""
-    return text.translate(_ODD_SPACES | _INVISIBLE)
+    """Web pages indent with no-break spaces and terminals leave colour codes. Python refuses both."""
+    return without_colours(text).translate(_ODD_SPACES | _INVISIBLE)
 
 
 def dedent(text: str) -> str:

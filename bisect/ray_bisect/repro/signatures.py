@@ -4,9 +4,9 @@ import re
 import signal
 from dataclasses import dataclass, field
 
+from ray_bisect.repro.decoding import without_colours
 from ray_bisect.repro.layout import FOLDER
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _FRAME = re.compile(r'  File "(.+)", line (\d+)(?:, in (.+))?')
 _EXCEPTION = re.compile(r"(?:[\w<>]+\.)*(\w+)(?:\(([\w.()]+)\))?(?::(.*))?")
 _PYTEST_SECTION = re.compile(r"^=+ (?:FAILURES|ERRORS) =+$|^ImportError while loading conftest", re.MULTILINE)
@@ -64,7 +64,7 @@ HANG = Signature("a hang")
 
 
 def plain(output: str) -> str:
-    return _ESCAPES.sub("", output).replace("\r\n", "\n")
+    return without_colours(output).replace("\r\n", "\n")
 
 
 def signature_of(status: int, output: str) -> Signature:
