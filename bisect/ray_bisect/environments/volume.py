@@ -23,7 +23,7 @@ PURPOSE = "store"
 HOME_LABEL = f"{LABEL}.home"
 HOST_LABEL = f"{LABEL}.host"
 _GENERATION_LABEL = f"{LABEL}.generation"
-_NAME_FILE = "store.json"
+NAME_FILE = "store.json"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Note:
 
 
 def volume_name_in(cache: Path) -> str | None:
-    return read_json(cache / _NAME_FILE, str)
+    return read_json(cache / NAME_FILE, str)
 
 
 class StoreVolume:
@@ -50,7 +50,7 @@ class StoreVolume:
         with lock(self.home.cache_folder("locks") / "store-name", Errand()):
             if not (name := volume_name_in(self.home.cache)):
                 name = f"ray-bisect-store-{FORMAT}-{uuid.uuid4().hex[:12]}"
-                write_json(self.home.cache / _NAME_FILE, name)
+                write_json(self.home.cache / NAME_FILE, name)
         return name
 
     @cached_property

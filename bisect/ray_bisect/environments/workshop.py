@@ -94,7 +94,7 @@ def failure(what: str, done: Completed) -> MachineryError:
 
 @contextlib.contextmanager
 def open_workshop(
-    engine: Engine, image: str, volume: str, errand: Errand, *, writable: bool
+    engine: Engine, image: str, volume: str, errand: Errand, *, writable: bool, at: PurePosixPath = ROOT
 ) -> Iterator[Workshop]:
     """The container reads a connection of ours until it closes, so it goes even if we are killed."""
     identity = uuid.uuid4().hex[:12]
@@ -110,7 +110,7 @@ def open_workshop(
                 labels={LABEL: PURPOSE},
                 use_config_proxy=False,
                 host_config=engine.api.create_host_config(
-                    binds=[f"{volume}:{ROOT}:{'rw' if writable else 'ro'}"],
+                    binds=[f"{volume}:{at}:{'rw' if writable else 'ro'}"],
                     network_mode="none",
                     auto_remove=True,
                     log_config=LogConfig(type="none"),

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from pathlib import Path
 
 from ray_bisect.home import Home
 from ray_bisect.model.environments import Release
@@ -17,8 +18,7 @@ _IMPATIENT_SECONDS = 4
 def load_catalog(home: Home, *, refresh: bool = False) -> Catalog:
     """Asks the index when the list is over an hour old, and makes do with an old one if it must."""
     settings = IndexSettings.locate()
-    path = home.cache_folder("releases") / f"{hashlib.sha256(settings.name.encode()).hexdigest()[:16]}.json"
-    cached = read_json(path, list[Release])
+    path, cached = _path(home, settings), cached_releases(home, settings)
     if cached and not refresh and 0 <= time.time() - path.stat().st_mtime < FRESH_SECONDS:
         return Catalog(cached)
 
@@ -36,3 +36,11 @@ def load_catalog(home: Home, *, refresh: bool = False) -> Catalog:
             return Catalog(cached)
     write_json(path, releases)
     return Catalog(releases)
+
+
+def cached_releases(home: Home, settings: IndexSettings) -> list[Release] | None:
+    return read_json(_path(home, settings), list[Release])
+
+
+def _path(home: Home, settings: IndexSettings) -> Path:
+    return home.cache_folder("releases") / f"{hashlib.sha256(settings.name.encode()).hexdigest()[:16]}.json"
