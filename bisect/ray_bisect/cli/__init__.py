@@ -15,6 +15,10 @@ COMMANDS = {
     "shell": "Open a shell on a live cluster.",
     "list": "List the regressions and their behaviours.",
     "history": "Show past searches.",
+    "releases": "List Ray's releases, and which are built.",
+    "image": "Save a release's environment as a standalone image.",
+    "doctor": "Check that this machine can run trials.",
+    "clean": "Show sizes, and remove leftovers and caches.",
 }
 _OWN_OPTIONS = ("-h", "--help", "--version")
 
