@@ -1,1 +1,1 @@
-"""Regressions by releases, under pytest and pytest-xdist. Every pytest run imports `plugin`: keep it light."""
+"""Regressions by releases, under pytest and pytest-xdist. Every pytest run imports this file."""

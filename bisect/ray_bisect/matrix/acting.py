@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from ray_bisect.home import Home
+from ray_bisect.hunt.course import Recipe
 from ray_bisect.matrix.choosing import releases_for
+from ray_bisect.matrix.conditions import Conditions
 from ray_bisect.matrix.items import CellItem
 from ray_bisect.matrix.order import MatrixOrder
-from ray_bisect.matrix.performer import Performer, Setup
+from ray_bisect.matrix.performer import Performer
 from ray_bisect.matrix.plan import Plan, Scene, parse_shard
 from ray_bisect.matrix.scoreboard import Scoreboard
 from ray_bisect.model.errors import RayBisectError
@@ -42,7 +44,9 @@ class Acting:
             if folder not in self._regressions:
                 self._regressions[folder] = regression_at(Path(os.path.relpath(folder)), Home.locate())
             target = self._regressions[folder]
-            releases = releases_for(self._config.getoption("ray") or "boundaries", target.behaviours, self._catalog)
+            releases = releases_for(
+                self._config.getoption("ray") or "boundaries", target.behaviours, self._catalog
+            )
         except RayBisectError as error:
             raise pytest.Collector.CollectError(str(error)) from None
         name = behaviour_of(test, folder).name
@@ -66,12 +70,14 @@ class Acting:
         self._scenes = {scene.key: scene for scene in order.plan.scenes}
         places = {key: place for place, key in enumerate(self._scenes)}
         config.hook.pytest_deselected(items=[cell for cell in cells if cell.scene_key not in places])
-        kept = sorted((cell for cell in cells if cell.scene_key in places), key=lambda cell: places[cell.scene_key])
+        kept = sorted(
+            (cell for cell in cells if cell.scene_key in places), key=lambda cell: places[cell.scene_key]
+        )
         items[:] = [*kept, *(item for item in items if not isinstance(item, CellItem))]
 
         board = Scoreboard(order.folder) if order.folder and not config.option.collectonly else None
         post = board.post if board else lambda result: None
-        self._performer = Performer(order.unrun, order.setup, order.catalog, order.folder, post)
+        self._performer = Performer(order.unrun, order.conditions, order.folder, post)
         post(order.unrun)
 
     def _order_for(self, cells: list[CellItem]) -> MatrixOrder:
@@ -82,8 +88,8 @@ class Acting:
         plan = Plan.of((cell.target, cell.behaviour, cell.ray) for cell in cells).share(shard)
         command = shlex.join(["pytest", *config.invocation_params.args])
         unrun = plan.unrun(command, (release.version for release in self._catalog.releases))
-        setup = Setup(python=config.getoption("ray_python"))
-        return MatrixOrder(plan, unrun, setup, self._catalog, config.getoption("ray_out"))
+        conditions = Conditions(self._catalog, Recipe(python=config.getoption("ray_python")))
+        return MatrixOrder(plan, unrun, conditions, config.getoption("ray_out"))
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Runs after pytest has honoured `skip` marks, and before the item's own `setup`."""
@@ -92,7 +98,11 @@ class Acting:
         performer, unrun, scene = self._performer, self._order.unrun, self._scenes[item.scene_key]
         performer.perform(scene)
         item.assessment = performer.assess(scene, item.behaviour)
-        [row] = [row for row in unrun.rows if (row.target, row.behaviour) == (item.target.name, item.behaviour.name)]
+        [row] = [
+            row
+            for row in unrun.rows
+            if (row.target, row.behaviour) == (item.target.name, item.behaviour.name)
+        ]
         piece = replace(
             unrun,
             rows=(replace(row, releases=(item.ray,)),),

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from ray_bisect.hunt.progress import Progress, Watcher
 from ray_bisect.matrix.order import MatrixOrder
+from ray_bisect.matrix.plan import Plan
 from ray_bisect.matrix.scoreboard import Scoreboard
 from ray_bisect.model.results import Result
 from ray_bisect.trial.pytest_run import pytest_variables
@@ -20,7 +22,7 @@ _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 5
 
 
-def run_matrix(order: MatrixOrder, jobs: int, on_result: Callable[[Result], None]) -> Result:
+def run_matrix(order: MatrixOrder, jobs: int, watcher: Watcher) -> Result:
     """The reports are in the order's folder on return. After Ctrl-C the result is partial."""
     assert order.folder
     board = Scoreboard(order.folder)
@@ -29,7 +31,11 @@ def run_matrix(order: MatrixOrder, jobs: int, on_result: Callable[[Result], None
     log = order.folder / "pytest.log"
     partial, failure = False, None
     try:
-        status = _run_pytest(order, jobs, log, board, on_result) if order.plan.scenes else 0
+        status = (
+            _run_pytest(order, jobs, log, board, _Announcer(order.plan, jobs, watcher))
+            if order.plan.scenes
+            else 0
+        )
         if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             failure = f"The matrix's pytest run ended with {status}. See {log}."
     except KeyboardInterrupt:
@@ -37,7 +43,28 @@ def run_matrix(order: MatrixOrder, jobs: int, on_result: Callable[[Result], None
     return board.close(partial=partial, failure=failure) or order.unrun
 
 
-def _run_pytest(order: MatrixOrder, jobs: int, log: Path, board: Scoreboard, on_result: Callable[[Result], None]) -> int:
+class _Announcer:
+    def __init__(self, plan: Plan, jobs: int, watcher: Watcher) -> None:
+        self._plan, self._jobs, self._watcher = plan, jobs, watcher
+        self._announced: set[str] = set()
+
+    def __call__(self, result: Result) -> None:
+        for control, trials in ((False, result.trials), (True, result.controls)):
+            for trial in (trial for trial in trials if trial.id not in self._announced):
+                self._announced.add(trial.id)
+                self._watcher.trial_ended(trial, control=control)
+        begun = {(trial.target, name, trial.ray) for trial in result.trials for name in trial.verdicts}
+        left = sum(
+            scene.seconds
+            for scene in self._plan.scenes
+            if (scene.target.name, scene.behaviours[0].name, scene.ray) not in begun
+        )
+        self._watcher.show(Progress((), len(result.trials), left / self._jobs))
+
+
+def _run_pytest(
+    order: MatrixOrder, jobs: int, log: Path, board: Scoreboard, on_result: Callable[[Result], None]
+) -> int:
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         order.save(scratch / "matrix")

@@ -11,19 +11,17 @@ from typing import Self
 
 import pytest
 
+from ray_bisect.matrix.conditions import Conditions
 from ray_bisect.matrix.items import CellItem
-from ray_bisect.matrix.performer import Setup
 from ray_bisect.matrix.plan import Plan
 from ray_bisect.model.results import Result
-from ray_bisect.releases import Catalog
 
 
 @dataclass(frozen=True)
 class MatrixOrder:
     plan: Plan
     unrun: Result
-    setup: Setup
-    catalog: Catalog
+    conditions: Conditions
     folder: Path | None
 
     def save(self, path: Path) -> None:

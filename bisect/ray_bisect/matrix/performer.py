@@ -1,54 +1,48 @@
 """Runs a matrix's scenes in one process, each until its verdicts can be believed."""
 
 import contextlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from ray_bisect.home import Home
+from ray_bisect.matrix.conditions import Conditions
 from ray_bisect.matrix.plan import Scene
 from ray_bisect.model.behaviours import Behaviour
-from ray_bisect.model.environments import EnvironmentSpec
 from ray_bisect.model.errors import MachineryError, UsageError
 from ray_bisect.model.matrix import TRIALS_FOR_A_SURPRISE, Assessment, Standing, assess
 from ray_bisect.model.results import Result
 from ray_bisect.model.trials import Trial
-from ray_bisect.releases import Catalog, choose_pythons
 from ray_bisect.report.grid import judgements
-from ray_bisect.trial.runner import Runner
+from ray_bisect.trial.runner import Job, Runner
 from ray_bisect.trial.series import Series
+from ray_bisect.trial.target import Target
 
 
-@dataclass(frozen=True)
-class Setup:
-    """What the user said about where and how trials run."""
+class _Watched(Series):
+    def __init__(
+        self, target: Target, runner: Runner, folder: Path | None, after_each: Callable[[], None]
+    ) -> None:
+        super().__init__(target, runner, folder)
+        self._after_each = after_each
 
-    template: EnvironmentSpec = field(default_factory=lambda: EnvironmentSpec(ray="", python=""))
-    """Each release's environment is this one, with its own Ray and Python."""
-    python: str | None = None
-    docker_hosts: tuple[str, ...] = ()
-
-    def specs(self, rays: Sequence[str], catalog: Catalog, architecture: str) -> list[EnvironmentSpec]:
-        """On one Python, where the wheels allow."""
-        releases = [catalog.resolve(ray) for ray in rays]
-        pythons = choose_pythons(releases, architecture, hold=releases, override=self.python)
-        return [replace(self.template, ray=ray, python=pythons[ray]) for ray in rays]
+    def run(self, job: Job) -> str | None:
+        failure = super().run(job)
+        self._after_each()
+        return failure
 
 
 class Performer(contextlib.ExitStack):
     def __init__(
         self,
         unrun: Result,
-        setup: Setup,
-        catalog: Catalog,
+        conditions: Conditions,
         folder: Path | None,
         on_result: Callable[[Result], None],
     ) -> None:
         super().__init__()
         self._unrun = unrun
-        self._setup = setup
-        self._catalog = catalog
+        self._conditions = conditions
         self._folder = folder
         self._on_result = on_result
         self._series: dict[str, Series] = {}
@@ -56,7 +50,7 @@ class Performer(contextlib.ExitStack):
 
     @cached_property
     def _runner(self) -> Runner:
-        return self.enter_context(Runner(Home.locate(), self._catalog, docker_hosts=self._setup.docker_hosts))
+        return self.enter_context(self._conditions.runner())
 
     @property
     def result(self) -> Result:
@@ -75,7 +69,7 @@ class Performer(contextlib.ExitStack):
                 return
             if failure := self._try(scene):
                 self.failures[scene.key] = failure
-                self._on_result(self.result)
+                self._post()
 
     def assess(self, scene: Scene, behaviour: Behaviour) -> Assessment:
         found = assess(behaviour.known, scene.ray, judgements(self.trials(scene), behaviour.name))
@@ -87,19 +81,28 @@ class Performer(contextlib.ExitStack):
         series = self._series.get(scene.target.name)
         names = {behaviour.name for behaviour in scene.behaviours}
         everything = series.judged()[control] if series else ()
-        return tuple(trial for trial in everything if trial.ray == scene.ray and names & trial.verdicts.keys())
+        return tuple(
+            trial for trial in everything if trial.ray == scene.ray and names & trial.verdicts.keys()
+        )
+
+    def _post(self) -> None:
+        self._on_result(self.result)
 
     def _try(self, scene: Scene) -> str | None:
         """Returns a failure that the trials' own verdicts do not show."""
         try:
             if scene.target.name not in self._series:
-                self._series[scene.target.name] = Series(
-                    scene.target, self._runner, self._folder, lambda _: self._on_result(self.result)
+                self._series[scene.target.name] = _Watched(
+                    scene.target, self._runner, self._folder, self._post
                 )
             series = self._series[scene.target.name]
-            [spec] = self._setup.specs([scene.ray], self._catalog, self._runner.sites.architecture)
+            release = self._conditions.catalog.resolve(scene.ray)
+            [spec] = self._conditions.recipe_for(scene.target).specs(
+                [release], self._runner.sites.architecture
+            )
             job = series.job(spec, [behaviour.name for behaviour in scene.behaviours])
             failure = series.run_with_control(job)
+            scene.target.check(series.casebook.records)
         except (MachineryError, UsageError) as error:
             return str(error)
         return f"{scene.target.name}: {failure}" if failure and job.control else None

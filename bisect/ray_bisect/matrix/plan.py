@@ -52,9 +52,7 @@ class Plan:
         for target, behaviour, ray in cells:
             first = targets.setdefault(target.name, target)
             if first.digest != target.digest:
-                raise UsageError(f"Two different regressions or repros are named {target.name}. Rename one.")
-            if behaviour not in first.behaviours:
-                raise UsageError(f"{target.name} is named twice. Name it once, or one of its behaviours.")
+                raise UsageError(f"Two different regressions are called {target.name}. Rename one.")
             grouped[target.name, behaviour.scene, ray][behaviour] = None
         scenes = [Scene(targets[name], ray, tuple(wanted)) for (name, _, ray), wanted in grouped.items()]
         return cls(tuple(sorted(scenes, key=lambda scene: -scene.seconds)))
@@ -85,7 +83,10 @@ class Plan:
         cells = sorted((scene.key, wanted.name) for scene in self.scenes for wanted in scene.behaviours)
         digest = hashlib.sha256(repr(cells).encode()).hexdigest()[:16]
         parts = [self._on(share) for share in shares]
-        return [replace(part, shard=Shard(index, count, digest, part.cells)) for index, part in enumerate(parts, 1)]
+        return [
+            replace(part, shard=Shard(index, count, digest, part.cells))
+            for index, part in enumerate(parts, 1)
+        ]
 
     def share(self, shard: Shard | None) -> Self:
         return self.split(shard.count)[shard.index - 1] if shard else self
@@ -101,7 +102,13 @@ class Plan:
             for (target, behaviour), rays in releases.items()
         )
         return Result(
-            ResultKind.MATRIX, "matrix", command, (), candidates=tuple(candidates), rows=rows, shard=self.shard
+            ResultKind.MATRIX,
+            "matrix",
+            command,
+            (),
+            candidates=tuple(candidates),
+            rows=rows,
+            shard=self.shard,
         )
 
     def _on(self, releases: list[str]) -> Self:

@@ -27,7 +27,9 @@ class Scoreboard:
             self._pieces.mkdir(parents=True)
             self._began.write_text(str(time.time()))
         except OSError as error:
-            raise UsageError(f"Cannot write to {self.folder}: {error.strerror}. Choose another folder.") from error
+            raise UsageError(
+                f"Cannot write to {self.folder}: {error.strerror}. Choose another folder."
+            ) from error
 
     def post(self, piece: Result) -> None:
         """`piece` has the whole plan, and all of this process's trials so far."""

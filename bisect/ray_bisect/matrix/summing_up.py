@@ -58,7 +58,9 @@ class SummingUp:
         if self._board:
             self._result = self._board.close(partial=partial)
         if self._pieces and not self._result:
-            self._result = replace(merge_pieces(self._pieces), partial=partial, seconds=time.monotonic() - self._began)
+            self._result = replace(
+                merge_pieces(self._pieces), partial=partial, seconds=time.monotonic() - self._began
+            )
 
         one_of_several = self._shard is not None and self._shard.count > 1
         if one_of_several and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
@@ -68,14 +70,18 @@ class SummingUp:
             wanted = self._result is not None or session.config.getoption("ray") is not None
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED if wanted else session.exitstatus
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
+    ) -> None:
         if self._result is None:
             if config.getoption("ray") is not None and not config.option.collectonly:
                 terminalreporter.line("The matrix is empty: no regression's test was run.", yellow=True)
             return
         writer = config.get_terminal_writer()
         text = io.StringIO()
-        Console(file=text, width=writer.fullwidth, force_terminal=writer.hasmarkup).print(terminal.render(self._result))
+        Console(file=text, width=writer.fullwidth, force_terminal=writer.hasmarkup).print(
+            terminal.render(self._result)
+        )
         terminalreporter.section("Ray matrix")
         terminalreporter.write(text.getvalue())
         if self._board:

@@ -1,0 +1,76 @@
+"""`bisect compare OLD NEW [TARGET...]`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ray_bisect.cli.live import LiveProgress
+from ray_bisect.cli.options import engine_options, environment_options, output_options
+from ray_bisect.cli.outputs import carry_out, present, results_folder
+from ray_bisect.cli.suites import load_suite, suite_options
+from ray_bisect.home import Home
+from ray_bisect.hunt.course import Recipe
+from ray_bisect.matrix.comparing import Comparing
+from ray_bisect.matrix.conditions import Conditions
+from ray_bisect.model.errors import UsageError
+from ray_bisect.releases import load_catalog
+
+
+@click.command("compare")
+@click.argument("old")
+@click.argument("new")
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="At least this many trials on each release. A difference is repeated anyway.",
+)
+@engine_options
+@environment_options
+@output_options
+@suite_options
+def command(
+    *,
+    old: str,
+    new: str,
+    repeat: int,
+    jobs: int | None,
+    docker_hosts: tuple[str, ...],
+    python: str | None,
+    base_image: str | None,
+    no_repairs: bool,
+    out: Path | None,
+    as_json: bool,
+    **suite_arguments: Any,
+) -> int:
+    """Say what moving from release OLD to NEW breaks, fixes and leaves alone.
+
+    A target is a regression, a repro, or a folder of either. Default: all the built-in regressions.
+
+    Exit status: 0 nothing breaks, 1 something does, 3 cannot tell, 2 bad usage, 4 machinery failed,
+    130 interrupted.
+    """
+    home = Home.locate()
+    conditions = Conditions(load_catalog(home), Recipe(python, base_image, not no_repairs), docker_hosts)
+    releases = conditions.catalog.resolve(old), conditions.catalog.resolve(new)
+    if releases[0] == releases[1]:
+        raise UsageError(f"OLD and NEW are both {releases[0].version}. Give two different releases.")
+    targets = load_suite(home, **suite_arguments)
+
+    with conditions.runner(jobs) as runner, LiveProgress() as progress:
+        progress.say(f"From Ray {releases[0].version} to Ray {releases[1].version}.")
+        folder = results_folder(out, "compare")
+        work = Comparing(
+            targets,
+            releases,
+            conditions=conditions,
+            runner=runner,
+            repeat=repeat,
+            folder=folder,
+            watcher=progress,
+        )
+        result, status = carry_out(work, folder)
+    present(result, folder, as_json=as_json)
+    return status

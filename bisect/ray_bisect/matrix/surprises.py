@@ -1,0 +1,51 @@
+"""`--bisect-surprises`: searches the whole history again, and says what to declare from now on."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ray_bisect.model.behaviours import Known
+from ray_bisect.model.findings import ChangeKind, Finding, Outcome
+from ray_bisect.model.results import Result
+from ray_bisect.report.grid import Reading, build_grid
+from ray_bisect.trial.target import Target
+
+
+def surprising(result: Result, targets: Sequence[Target]) -> list[Target]:
+    """The targets with surprises, narrowed to those behaviours. No search can help an untestable one."""
+    names = defaultdict(set)
+    for line, cell in build_grid(result).reported:
+        if (
+            cell.assessment
+            and cell.assessment.standing.is_surprise
+            and cell.reading is not Reading.UNTESTABLE
+        ):
+            names[line.row.target].add(cell.behaviour)
+    narrowed = [copy.copy(target) for target in targets if target.name in names]
+    for target in narrowed:
+        target.behaviours = tuple(wanted for wanted in target.behaviours if wanted.name in names[target.name])
+    return narrowed
+
+
+def known_range(finding: Finding) -> str | None:
+    if finding.outcome is not Outcome.CHANGED:
+        return {Outcome.ALWAYS: "all", Outcome.NEVER: "none"}.get(finding.outcome)
+    stretches: list[list[str]] = []
+    for change in finding.changes:
+        if change.kind is ChangeKind.INTRODUCED:
+            stretches.append([f">={change.after}"])
+        elif stretches:
+            stretches[-1].append(f"<{change.after}")
+        else:
+            stretches.append([f"<{change.after}"])
+    return " or ".join(",".join(stretch) for stretch in stretches)
+
+
+def declaration(finding: Finding, known: Known) -> str:
+    """A sentence that ends with what to paste."""
+    affects = known_range(finding)
+    if affects is None:
+        return "The search was inconclusive, so there is no new range."
+    wavers = finding.failure_rate is not None and finding.failure_rate < 1
+    flaky = f', flaky="{affects}"' if wavers and affects != "none" else ""
+    return f'In place of affects="{known.affects}", declare: affects="{affects}"{flaky}'
