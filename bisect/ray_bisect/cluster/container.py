@@ -11,7 +11,7 @@ from typing import Any
 import docker.errors
 
 from ray_bisect.cluster import archives
-from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, WORK_FOLDER, Sandbox
+from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, UNPRIVILEGED, WORK_FOLDER, Sandbox
 from ray_bisect.engine import Completed, execute
 from ray_bisect.model.errors import DeadlineError, SceneError
 
@@ -58,7 +58,7 @@ class Container:
         done = execute(
             self.sandbox.engine,
             self.id,
-            ["timeout", "--signal=KILL", f"{timeout:g}", *_arguments(command)],
+            [*UNPRIVILEGED, "timeout", "--signal=KILL", f"{timeout:g}", *_arguments(command)],
             timeout=timeout + _GRACE_SECONDS,
             variables=variables,
             folder=folder,

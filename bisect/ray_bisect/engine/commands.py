@@ -60,7 +60,6 @@ def execute(
     timeout: float,
     variables: Mapping[str, str] | None = None,
     folder: str | None = None,
-    privileged: bool = False,
     output_limit: int = OUTPUT_LIMIT,
 ) -> Completed:
     """Waits at most `timeout` seconds. The Engine API cannot stop a command: a late one runs on."""
@@ -68,7 +67,7 @@ def execute(
     stdout, stderr = _CappedBuffer(output_limit), _CappedBuffer(output_limit)
     with engine.doing(f"run {command[0]} in a container"):
         exec_id = engine.api.exec_create(
-            container, list(command), environment=dict(variables or {}), workdir=folder, privileged=privileged
+            container, list(command), environment=dict(variables or {}), workdir=folder
         )["Id"]
         stream = engine.api.exec_start(exec_id, stream=True, demux=True)
         late = threading.Event()
