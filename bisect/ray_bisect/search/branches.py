@@ -61,5 +61,5 @@ def weigh_branch(
     weights /= weights.sum()
     mass = weights.sum(axis=1)
     has = np.clip(mass @ histories, 0, 1)
-    gains = bits_per_trial(has, weights @ noise.rates @ histories, noise.false_present)
+    gains = bits_per_trial(weights, noise, lambda values: values @ histories)
     return Branch(indexes, histories[mass.argmax()], min(1.0, float(mass.max())), has, gains)

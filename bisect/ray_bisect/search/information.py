@@ -1,8 +1,12 @@
 """What one trial is worth, in bits."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
-from ray_bisect.search.priors import Floats
+from ray_bisect.search import priors
+from ray_bisect.search.priors import Floats, Noise
 
 
 def entropy(chance: Floats) -> Floats:
@@ -11,12 +15,21 @@ def entropy(chance: Floats) -> Floats:
     return bits
 
 
-def bits_per_trial(has: Floats, shows: Floats, false_present: float) -> Floats:
-    """What a verdict tells about whether a candidate has the behaviour.
+@cache
+def _entropy_of(chance: float) -> float:
+    return float(entropy(np.array(chance)))
 
-    `has` is the chance that it does, and `shows` the chance that it does and that a trial shows it.
+
+def bits_per_trial(weights: Floats, noise: Noise, spread: Callable[[Floats], Floats]) -> Floats:
+    """By candidate, what a verdict tells about the history. The rate is not sought for its own sake.
+
+    `weights` is a posterior by history and rate. `spread` turns a value by history into its sum, by
+    candidate, over the histories in which that candidate has the behaviour.
     """
-    rate = shows / np.maximum(has, 1e-15)
-    verdict = entropy(shows + (1 - has) * false_present)
-    noise = has * entropy(rate) + (1 - has) * entropy(np.array(false_present))
-    return np.maximum(verdict - noise, 0)
+    mass, showing = weights.sum(axis=1), weights @ noise.rates
+    has = spread(mass)
+    verdict = entropy(spread(showing) + (1 - has) * noise.false_present)
+    luck = spread(mass * entropy(showing / np.maximum(mass, 1e-300))) + (1 - has) * _entropy_of(
+        noise.false_present
+    )
+    return np.maximum(verdict - luck, 0) * (1 + priors.LEAN_TO_PRESENT * has)

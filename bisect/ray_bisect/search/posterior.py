@@ -7,7 +7,7 @@ two changes. The work grows with the number of points, and hardly with the numbe
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -87,6 +87,9 @@ class Posterior:
         same_step = self._by_cell(near**2)[0] * (near**2).sum() / max(near.sum() ** 2, _NEGLIGIBLE)
         pairs = np.where(first == second, (pairs - same_step[first]) / 2, pairs)
         pairs[pairs < 1e-14] = 0
+        share, whole = self._paired_share, paired[self._cell] ** 2
+        # Given two changes in one cell, the chance that a place lies between them.
+        self._straddled = 2 * share * (1 - share) * whole / np.maximum(whole - same_step[self._cell], 1e-14)
         pairs /= max(pairs.sum() / 2, _NEGLIGIBLE)
 
         shapes = line.shapes
@@ -129,7 +132,7 @@ class Posterior:
         both = lone + paired
         at_points = mass @ starts_present + np.cumsum(both) - both
         share = self._paired_share
-        inside = lone[cell] * self._lone_share + share * (paired[cell] + 2 * (1 - share) * hidden[cell])
+        inside = lone[cell] * self._lone_share + share * paired[cell] + self._straddled * hidden[cell]
         total: Floats = at_points[cell] + inside
         return total
 
@@ -178,9 +181,8 @@ class Posterior:
 
     def gains(self, in_flight: Sequence[int] = ()) -> Floats:
         """For each place, the bits that a trial adds to those of the trials in flight."""
-        noise = self.line.noise
         if not in_flight:
-            return bits_per_trial(self.has, self._spread(self._weights @ noise.rates), noise.false_present)
+            return bits_per_trial(self._weights, self.line.noise, self._spread)
         return Posterior(self.line, in_flight)._gains_after(in_flight)
 
     def _gains_after(self, points: Sequence[int]) -> Floats:
@@ -193,9 +195,9 @@ class Posterior:
             chances = futures.sum(axis=(1, 2))
             likeliest = np.argsort(-chances, kind="stable")[:_FUTURES]
             futures = futures[likeliest] / chances[likeliest].sum()
-        chances = futures.sum(axis=(1, 2))
-        futures /= np.maximum(chances, 1e-300)[:, None, None]
-        has = np.array([self._spread(mass, among) for mass in futures.sum(axis=2)])
-        shown = np.array([self._spread(mass, among) for mass in futures @ noise.rates])
-        gains: Floats = chances @ bits_per_trial(has, shown, noise.false_present)
+        spread = partial(self._spread, among=among)
+        gains = np.zeros(len(self._cell))
+        for future in futures:
+            if (chance := future.sum()) > _NEGLIGIBLE:
+                gains += chance * bits_per_trial(future / chance, noise, spread)
         return gains

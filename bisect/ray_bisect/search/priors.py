@@ -25,7 +25,7 @@ class ShapeWeights:
     """Fixed, then back again."""
 
 
-OPEN = ShapeWeights(never=0.4, always=0.25, introduced=0.14, fixed=0.14, window=0.06, relapse=0.01)
+OPEN = ShapeWeights(never=0.4, always=0.23, introduced=0.13, fixed=0.13, window=0.1, relapse=0.01)
 GOOD_THEN_BAD = ShapeWeights(
     never=0.07, always=0.04, introduced=0.87, fixed=0.01, window=0.007, relapse=0.003
 )
@@ -36,8 +36,17 @@ BAD_THEN_GOOD = ShapeWeights(
 AGAINST_A_CLAIM = 0.25
 """In an open search, scales each shape that disagrees with an end or with the report."""
 
-STEADY = 0.4
+STEADY = 0.55
 """The chance that a behaviour shows in every trial."""
+FLAKY_BETA = (2, 3)
+"""Otherwise its rate follows this beta distribution: intermittent bugs mostly pass."""
+DOUBT_SPENT = 0.6
+"""The share of the doubt that the confidence allows which an answer with a change may keep.
+
+A posterior bounds wrong answers on average over the rates. This margin bounds them at each rate.
+"""
+LEAN_TO_PRESENT = 1.0
+"""Extra worth of a candidate that has the behaviour: each `present` also tests whether it is steady."""
 FALSE_PRESENT = 0.001
 BACKPORT_NEAR_A_CHANGE = 0.3
 BACKPORT_ELSEWHERE = 0.003
@@ -75,8 +84,9 @@ def noise_for(settings: Settings, *, ever_shown: bool) -> Noise:
     flaky = np.unique([*_FLAKY_RATES, floor])
     flaky = flaky[flaky < _STEADY_RATE]
     widths = np.diff([0, *(flaky[1:] + flaky[:-1]) / 2, 1])
+    density = widths * flaky ** (FLAKY_BETA[0] - 1) * (1 - flaky) ** (FLAKY_BETA[1] - 1)
     rates = np.append(flaky, _STEADY_RATE)
-    prior = np.append((1 - STEADY) * widths, STEADY)
+    prior = np.append((1 - STEADY) * density / density.sum(), STEADY)
     # `min_rate` limits the hunt for a behaviour that never shows. One that has shown may be rarer.
     kept = rates >= (0 if ever_shown else floor)
     return Noise(rates[kept], np.log(prior[kept]), min(FALSE_PRESENT, floor / 20))

@@ -105,7 +105,8 @@ class Survey:
 
     @cached_property
     def convinced(self) -> bool:
-        return self.main.best.exact and self.confidence >= self.settings.confidence
+        doubt = (1 - self.settings.confidence) * (priors.DOUBT_SPENT if self.main.best.changes else 1)
+        return self.main.best.exact and 1 - self.confidence <= doubt
 
     @property
     def settled(self) -> bool:
@@ -140,7 +141,16 @@ class Survey:
             duties.append(self.misfit.indexes[0])
         if not self.ever_shown and self.has[self.witness] < 0.5:
             duties += [self.witness] * (self.clean_trials_owed - duties.count(self.witness))
+        elif self.anchor is not None and self.anchor not in duties and self._yet_to_show(self.anchor):
+            duties.append(self.anchor)
         return duties
+
+    def _yet_to_show(self, index: int) -> bool:
+        """A candidate said to have the behaviour is tried until it shows it, or is cleared."""
+        if self.terrain.present[index] or self.terrain.absent[index] >= self.settings.clean_trials_needed:
+            return False
+        # Once it has shown elsewhere, that is the better lead, until an answer rests on this one.
+        return not self.ever_shown or (self.convinced and bool(self.best_has[index]))
 
     def _successors_of_late_patches(self) -> list[int]:
         candidates = self.question.candidates

@@ -97,7 +97,7 @@ def unfinished(survey: Survey) -> str:
         return (
             f"The search stopped before its last checks, on {_names(survey.question, [*{*survey.duties}])}."
         )
-    return f"The search stopped before any answer reached {_percent(survey.settings.confidence)} confidence."
+    return "The search stopped before it was sure enough of any one answer."
 
 
 def safe_only_up_to(survey: Survey, safe_from: str) -> str:
