@@ -2,6 +2,22 @@
 
 from ray_bisect.cluster.cluster import Cluster
 from ray_bisect.cluster.container import Container
+from ray_bisect.cluster.dashboard import ActorState, NodeState
+from ray_bisect.cluster.jobs import Job, JobState
 from ray_bisect.cluster.node import Node, RayNode
+from ray_bisect.cluster.services import Redis, Switch
+from ray_bisect.cluster.web import Response
 
-__all__ = ["Cluster", "Container", "Node", "RayNode"]
+__all__ = [
+    "ActorState",
+    "Cluster",
+    "Container",
+    "Job",
+    "JobState",
+    "Node",
+    "NodeState",
+    "RayNode",
+    "Redis",
+    "Response",
+    "Switch",
+]

@@ -1,33 +1,42 @@
 """A cluster, as a scene sees it."""
 
-import time
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from packaging.version import Version
 
 from ray_bisect.cluster.container import Container
-from ray_bisect.cluster.node import GCS_PORT, Node, RayNode
+from ray_bisect.cluster.dashboard import Dashboard
+from ray_bisect.cluster.faults import Faults
+from ray_bisect.cluster.jobs import Job, Jobs
+from ray_bisect.cluster.node import DASHBOARD_PORT, GCS_PORT, Node, RayNode, node_variables
 from ray_bisect.cluster.sandbox import MEGABYTE, Sandbox
+from ray_bisect.cluster.services import Redis, Switch
+from ray_bisect.cluster.waiting import poll
 from ray_bisect.model.errors import DeadlineError, SceneError
 
 T = TypeVar("T")
 
 _LISTENS = "for _ in {1..20}; do (: </dev/tcp/$0/$1) 2>/dev/null && exit; sleep 0.05; done; exit 1"
+# As KubeRay sets it. By default a worker gives up after a minute without a head.
+_PATIENT = {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"}
 
 
-class Cluster:
+class Cluster(Faults):
     """Starts empty. The plugin collects its logs and removes it when the scene is over."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
-        self.timeline = sandbox.timeline
+        super().__init__(sandbox)
         self.workers: list[RayNode] = []
-        self.containers: list[Container] = []
+        self.dashboard = Dashboard(lambda: self.head)
+        self.jobs = Jobs(self.dashboard)
         self._head: RayNode | None = None
+        self._switch: Switch | None = None
 
     @property
     def ray(self) -> Version:
@@ -43,14 +52,25 @@ class Cluster:
     def nodes(self) -> list[RayNode]:
         return [self.head, *self.workers]
 
-    def start(self, head: Node | None = None, workers: Sequence[Node] = ()) -> None:
-        """Starts a head and its workers, all at once, and returns when each has joined."""
+    @property
+    def address(self) -> str:
+        """What workers join. Where the head can be replaced, it is one that leads to the next head too."""
+        if self._switch:
+            return f"{self._switch.address}:{GCS_PORT}"
+        return f"{self.head.name if self.head.spec.storage else self.head.address}:{GCS_PORT}"
+
+    def start(
+        self, head: Node | None = None, workers: Sequence[Node] = (), *, via: Switch | None = None
+    ) -> None:
+        """Starts a head and its workers at once, and returns when each has joined, through `via` if given."""
         if self._head is not None:
             raise SceneError("The cluster has been started already.")
         with ThreadPoolExecutor(len(workers) + 1) as pool:
             # The head goes first and alone, since everything else waits for it.
             self._head = self.add_node("head", head or Node())
             head_up = pool.submit(self._head.start_ray)
+            self._switch = via
+            self.promote(self._head)
             joining = [
                 pool.submit(self._join, f"worker-{number}", spec, head_up)
                 for number, spec in enumerate(workers, start=1)
@@ -59,21 +79,89 @@ class Cluster:
         self.workers += [worker.result() for worker in joining]
 
     def _join(self, name: str, spec: Node, head_up: Future[None]) -> RayNode:
-        worker = self.add_node(name, spec)
+        worker = self._add_idle_worker(name, spec)
         listens = ["bash", "-c", _LISTENS, self.head.address, str(GCS_PORT)]
         while not head_up.done() and worker.run(listens, check=False, quiet=True).status != 0:
             pass
         if head_up.done():
             head_up.result()
-        worker.start_ray(join=f"{self.head.address}:{GCS_PORT}")
+        worker.start_ray(join=self.address)
         return worker
+
+    def _add_idle_worker(self, name: str, spec: Node) -> RayNode:
+        patience = _PATIENT if self.head.spec.storage else {}
+        return self.add_node(name, replace(spec, variables={**patience, **spec.variables}))
+
+    def add_worker(self, spec: Node | None = None, *, name: str | None = None) -> RayNode:
+        """Starts one more worker, and returns when it has joined."""
+        worker = self._add_idle_worker(name or self._unused_name("worker", 1), spec or Node())
+        worker.start_ray(join=self.address)
+        self.workers.append(worker)
+        return worker
+
+    def add_head(self, spec: Node | None = None) -> RayNode:
+        """Starts another head, by default like the present one. Nothing leads to it until `promote`."""
+        head = self.add_node(self._unused_name("head", 2), spec or self.head.spec)
+        head.start_ray()
+        return head
+
+    def promote(self, head: RayNode) -> None:
+        """Makes it `cluster.head`, and turns the switch to it if the workers joined through one."""
+        self._head = head
+        if self._switch:
+            self._switch.point_at(head)
+
+    def replace(self, node: RayNode) -> RayNode:
+        """Kills a node if it is up, and starts a fresh one like it, under its name and at a new address."""
+        if node not in self.nodes:
+            raise SceneError(f"{node.name} is neither the head nor one of the workers.")
+        if node.meant_to_run:
+            self.kill(node)
+        fresh = self.add_node(node.name, node.spec)
+        if node is self.head:
+            self.promote(fresh)
+            fresh.start_ray()
+        else:
+            fresh.start_ray(join=self.address)
+            self.workers[self.workers.index(node)] = fresh
+        return fresh
+
+    def _unused_name(self, kind: str, first: int) -> str:
+        taken = {container.name for container in self.containers}
+        return next(name for number in itertools.count(first) if (name := f"{kind}-{number}") not in taken)
+
+    def add_redis(self, name: str = "redis") -> Redis:
+        """A Redis for a head's `storage` or for the scene's own use, at port 6379 of its name."""
+        redis = Redis(self.sandbox, name, *self._boot(name, (), {}, 1024, 64))
+        self.containers.append(redis)
+        redis.launch()
+        return redis
+
+    def add_switch(
+        self, name: str = "service", *, ports: Sequence[int] = (GCS_PORT, DASHBOARD_PORT)
+    ) -> Switch:
+        """A steady address whose ports lead to whichever container it points at."""
+        if not ports:
+            raise SceneError("A switch needs at least one port.")
+        switch = Switch(self.sandbox, name, *self._boot(name, (), {}, 1024, 64), ports)
+        self.containers.append(switch)
+        switch.launch()
+        return switch
+
+    def submit(self, program: str, *arguments: object, name: str | None = None) -> Job:
+        """Submits a file of the `programs` folder as a job."""
+        # Some releases run a job's driver on any node, so each gets the programs.
+        for worker in self.workers:
+            if worker.meant_to_run and not worker.paused:
+                worker.program(program)
+        return self.jobs.submit(self.head.program(program, *arguments), name=name)
 
     def add_node(self, name: str, spec: Node | None = None, *, aliases: Sequence[str] = ()) -> RayNode:
         """A node on which Ray is installed and not yet started."""
         spec = spec or Node()
         # Ray wants some room in /dev/shm beyond the object store.
         container, address = self._boot(
-            name, aliases, spec.variables, spec.memory_mb, 2 * spec.object_store_mb
+            name, aliases, node_variables(spec, self.ray), spec.memory_mb, 2 * spec.object_store_mb
         )
         node = RayNode(self.sandbox, name, container, address, spec)
         self.containers.append(node)
@@ -115,16 +203,9 @@ class Cluster:
         self, what: str, condition: Callable[[], T | None], *, seconds: float, every: float = 0.25
     ) -> T | None:
         """The condition's first true value, or None if a look taken after `seconds` still finds none."""
-        deadline = time.monotonic() + seconds
-        while True:
-            last_look = time.monotonic() >= deadline
-            if seen := condition():
-                self.timeline.observation(what)
-                return seen
-            if last_look:
-                self.timeline.observation(f"not within {seconds:.3g} s: {what}")
-                return None
-            time.sleep(max(0.0, min(every, deadline - time.monotonic())))
+        seen = poll(condition, seconds=seconds, every=every)
+        self.timeline.observation(what if seen else f"not within {seconds:.3g} s: {what}")
+        return seen
 
     def note(self, text: str) -> None:
         """Puts an observation on the trial's timeline."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import docker.errors
 
-from ray_bisect.cluster import archives
+from ray_bisect.cluster import archives, web
 from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, UNPRIVILEGED, WORK_FOLDER, Sandbox
 from ray_bisect.engine import Completed, execute
 from ray_bisect.model.errors import DeadlineError, SceneError
@@ -19,9 +19,11 @@ Command = str | Sequence[str]
 """A string is a shell script. A sequence is run as it stands."""
 
 PROGRAMS_FOLDER = "/tmp/programs"
+_SHUT_DOWN = Path(__file__).with_name("programs") / "shut_down.sh"
 _KILLED = 137
 _GRACE_SECONDS = 15
 _READ_LIMIT = 64 * MEGABYTE
+_LISTENS = "until (: </dev/tcp/$0/$1) 2>/dev/null; do sleep 0.05; done"
 _OOM_COUNTERS = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null"
 
 
@@ -33,6 +35,7 @@ class Container:
         self.address = address
         self.meant_to_run = True
         """False once the scene itself has stopped it."""
+        self.paused = False
         self._has_programs = False
 
     def __repr__(self) -> str:
@@ -52,6 +55,8 @@ class Container:
 
         With `check`, a failure or a timeout raises a SceneError, which makes the verdict `error`.
         """
+        if self.paused or not self.meant_to_run:
+            raise SceneError(f"Nothing can run on {self.name}: it is {'paused' if self.paused else 'down'}.")
         shown = command if isinstance(command, str) else shlex.join(command)
         if not quiet:
             self.sandbox.timeline.action(f"run {shown}", self.name)
@@ -107,6 +112,30 @@ class Container:
         if answer is not None and not quiet:
             self.sandbox.timeline.observation(f"{name}: {json.dumps(answer)}", self.name)
         return answer
+
+    def http(
+        self, url: str, *, method: str = "GET", body: object = None, timeout: float = 10, quiet: bool = False
+    ) -> web.Response:
+        """One request from this container, with `body` as JSON. Getting no answer raises nothing."""
+        command = web.request_command(method, url, body, timeout)
+        response = web.read_response(self.run(command, timeout=timeout + 60, check=False, quiet=True))
+        if not quiet:
+            self.sandbox.timeline.observation(f"{method} {url} -> {response}", self.name)
+        return response
+
+    def wait_for_port(self, port: int, *, timeout: float = 60) -> None:
+        """Waits until something in this container listens on a TCP port."""
+        listens = ["bash", "-c", _LISTENS, self.address, str(port)]
+        if self.run(listens, timeout=timeout, check=False, quiet=True).status != 0:
+            raise DeadlineError(f"Nothing on {self.name} listened on port {port} within {timeout:g} s.")
+
+    def launch(self) -> None:
+        """Starts what the container is there for, at first and after a restart."""
+
+    def shut_down(self) -> None:
+        """Asks its programs to end, and gives them time to."""
+        self.put(_SHUT_DOWN, _SHUT_DOWN.name)
+        self.run(["sh", _SHUT_DOWN.name], quiet=True)
 
     def put(self, source: Path | bytes, destination: str) -> None:
         """Copies a file, a folder or bytes to `destination`, which may be relative to the work folder."""

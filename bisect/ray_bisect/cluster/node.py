@@ -5,12 +5,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from packaging.version import Version
+
+from ray_bisect.cluster import versions
 from ray_bisect.cluster.container import Container, last_lines
 from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, Sandbox
+from ray_bisect.cluster.services import REDIS_PORT, Redis
 from ray_bisect.model.errors import DeadlineError, RayStartError
 
 GCS_PORT = 6379
-DASHBOARD_PORT = 8265
+DASHBOARD_PORT = versions.DASHBOARD_PORT
 _START_SECONDS = 180
 _KILLED = 137
 
@@ -29,12 +33,23 @@ class Node:
     """Heads only. The Jobs API needs it; a scene starts faster without it."""
     memory_mb: int = 4096
     object_store_mb: int = 256
+    storage: Redis | None = None
+    """Heads only. Where the cluster's state is kept, so that the head can be restarted or replaced."""
+    quick_failure_detection: bool = False
+    """Heads only. Find dead nodes sooner than Ray's defaults do."""
 
 
 class RayNode(Container):
     def __init__(self, sandbox: Sandbox, name: str, container_id: str, address: str, spec: Node) -> None:
         super().__init__(sandbox, name, container_id, address)
         self.spec = spec
+        self.started = False
+        self.joined: str | None = None
+        """The address that it was started with, which a head has not."""
+
+    @property
+    def ray(self) -> Version:
+        return Version(self.sandbox.environment.contents.ray)
 
     def start_command(self, join: str | None = None) -> list[str]:
         """`ray start` for a head, or for a worker that joins the address `join`."""
@@ -52,6 +67,7 @@ class RayNode(Container):
         else:
             dashboard = "--dashboard-host=0.0.0.0" if self.spec.dashboard else "--include-dashboard=false"
             command += ["--head", f"--port={GCS_PORT}", dashboard]
+            command += versions.storage_arguments() if self.spec.storage else []
         return [*command, *self.spec.start_args]
 
     def start_ray(self, join: str | None = None) -> None:
@@ -68,4 +84,21 @@ class RayNode(Container):
             )
         if done.status != 0:
             raise RayStartError(f"`ray start` failed on {self.name}.{last_lines(done.output)}")
+        self.started, self.joined = True, join
         self.sandbox.timeline.observation("Ray is up", self.name)
+
+    def launch(self) -> None:
+        if self.started:
+            self.start_ray(self.joined)
+
+    def shut_down(self) -> None:
+        self.run(["ray", "stop"], timeout=_START_SECONDS)
+
+
+def node_variables(spec: Node, ray: Version) -> dict[str, str]:
+    variables = versions.quick_failure_detection(ray) if spec.quick_failure_detection else {}
+    if spec.storage:
+        variables["RAY_REDIS_ADDRESS"] = f"{spec.storage.address}:{REDIS_PORT}"
+        # Without a name of its own, each head would make one up and find no state under it.
+        variables["RAY_external_storage_namespace"] = "ray-bisect"
+    return {**variables, **spec.variables}

@@ -1,10 +1,15 @@
 """The sealed network of one cluster, and the containers on it."""
 
+import ipaddress
+import itertools
 import secrets
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import docker.errors
+import docker.types
 
 from ray_bisect.cluster.timeline import Timeline
 from ray_bisect.engine import Engine, execute
@@ -28,6 +33,9 @@ UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
 """Goes before every command but our own changes to routes, so that nothing can put the route out back."""
 
 _PROCESS_LIMIT = 8192
+_SUBNET_TRIES = 20
+# Set aside for test networks (RFC 2544). The host gets no route to a sealed network, so nothing is shadowed.
+_SUBNETS = list(ipaddress.ip_network("198.18.0.0/15").subnets(new_prefix=24))
 # Without the bootstrap file, the dashboard probes cloud metadata addresses.
 _PREPARE = f"mkdir -p {WORK_FOLDER} {OWN_LOGS} && echo '{{}}' > ~/ray_bootstrap_config.yaml"
 _DROP_ROUTE = '{ ip route del default 2>/dev/null; routes=$(ip route show default) && test -z "$routes"; }'
@@ -44,6 +52,7 @@ class Sandbox:
     allow_network: bool = False
     name: str = field(default_factory=lambda: f"ray-bisect-{secrets.token_hex(4)}")
     _network: str | None = field(default=None, init=False)
+    _addresses: Iterator[str] | None = field(default=None, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
@@ -54,14 +63,12 @@ class Sandbox:
             return self._network
 
     def _create_network(self) -> str:
-        sealed = not self.allow_network
-        # With no address on the bridge, the host itself is out of the nodes' reach too.
-        options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if sealed else {}
         try:
             with self.engine.doing("create a network"):
-                self.engine.api.create_network(
-                    self.name, driver="bridge", internal=sealed, options=options, labels=dict(self.labels)
-                )
+                if self.allow_network:
+                    self.engine.api.create_network(self.name, driver="bridge", labels=dict(self.labels))
+                else:
+                    self._create_sealed_network()
         except EngineError as error:
             if "address pool" not in str(error):
                 raise
@@ -70,6 +77,36 @@ class Sandbox:
                 "Run `bisect clean`, or `docker network prune` for unused networks that are not ours."
             ) from error
         return self.name
+
+    def _create_sealed_network(self) -> None:
+        """On a subnet of our choosing, the only kind where the engine lets us hand out the addresses."""
+        for tries_left in reversed(range(_SUBNET_TRIES)):
+            subnet = secrets.choice(_SUBNETS)
+            try:
+                self.engine.api.create_network(
+                    self.name,
+                    driver="bridge",
+                    internal=True,
+                    # With no address on the bridge, the host itself is out of the nodes' reach too.
+                    options={"com.docker.network.bridge.inhibit_ipv4": "true"},
+                    ipam=docker.types.IPAMConfig(pool_configs=[docker.types.IPAMPool(subnet=str(subnet))]),
+                    labels=dict(self.labels),
+                )
+            except docker.errors.APIError as error:
+                if not tries_left or "overlap" not in str(error):
+                    raise
+            else:
+                self._addresses = map(str, itertools.islice(subnet.hosts(), 1, None))
+                return
+
+    def _fixed_address(self) -> dict[str, object]:
+        """Never the same twice. The engine would give a replacement the dead node's address."""
+        with self._lock:
+            if self._addresses is None:
+                return {}
+            if address := next(self._addresses, None):
+                return {"IPAMConfig": {"IPv4Address": address}}
+        raise SceneError("The cluster's network is full: it holds 253 containers, dead ones included.")
 
     def create_container(
         self,
@@ -82,6 +119,7 @@ class Sandbox:
     ) -> str:
         """An idle container, not yet started."""
         network = self.network
+        endpoint = {"Aliases": [hostname, *aliases], **self._fixed_address()}
         with self.engine.doing("create a container"):
             api = self.engine.api
             created = api.create_container(
@@ -110,7 +148,7 @@ class Sandbox:
                     shm_size=shared_memory,
                     pids_limit=_PROCESS_LIMIT,
                 ),
-                networking_config={"EndpointsConfig": {network: {"Aliases": [hostname, *aliases]}}},
+                networking_config={"EndpointsConfig": {network: endpoint}},
             )
         return str(created["Id"])
 

@@ -1,0 +1,83 @@
+"""Every difference between Ray's releases that the toolkit knows of. Scenes hold none."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from packaging.version import Version
+
+DASHBOARD_PORT = 8265
+AGENT_PORT = 52365
+
+_STATE_API = Version("2.2")
+_ROWS = 10_000
+
+Row = Mapping[str, Any]
+
+
+def storage_arguments() -> list[str]:
+    """For a head whose Redis has no password. Older releases send a default one unless told not to."""
+    return ["--redis-password="]
+
+
+def quick_failure_detection(ray: Version) -> dict[str, str]:
+    """Ray's own settings, for a head that gives up on a dead node sooner."""
+    if ray < Version("2.2"):
+        # Heartbeats: a new head gives the nodes that it finds in Redis 120 s, against 30 s otherwise.
+        return {"RAY_gcs_failover_worker_reconnect_timeout": "30"}
+    return {"RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "1000"}
+
+
+def nodes_path(ray: Version) -> str:
+    """Before 2.2 the state API leaves out addresses and places, so the dashboard's own pages stand in."""
+    return f"/api/v0/nodes?limit={_ROWS}" if ray >= _STATE_API else "/nodes?view=summary"
+
+
+def node_rows(ray: Version, data: Row) -> list[tuple[str, str, str]]:
+    """Id, address and state."""
+    if ray >= _STATE_API:
+        return [(row["node_id"], row["node_ip"], row["state"]) for row in data["result"]["result"]]
+    raylets = [row["raylet"] for row in data["summary"] if "nodeId" in row["raylet"]]
+    return [(row["nodeId"], row["nodeManagerAddress"], row["state"]) for row in raylets]
+
+
+def actors_path(ray: Version) -> str:
+    return f"/api/v0/actors?limit={_ROWS}" if ray >= _STATE_API else "/logical/actors"
+
+
+def actor_rows(ray: Version, data: Row) -> list[tuple[str, str, str, str, str]]:
+    """Id, name, class, state and node id."""
+    if ray >= _STATE_API:
+        return [
+            (row["actor_id"], row["name"] or "", row["class_name"], row["state"], row["node_id"] or "")
+            for row in data["result"]["result"]
+        ]
+    return [
+        (
+            row["actorId"],
+            row.get("name", ""),
+            row.get("actorClass", ""),
+            row["state"],
+            row.get("address", {}).get("rayletId", ""),
+        )
+        for row in data["actors"].values()
+    ]
+
+
+def job_name_field(ray: Version) -> str:
+    return "submission_id" if ray >= Version("2.0") else "job_id"
+
+
+def job_rows(ray: Version, listing: Any) -> list[tuple[str, Row]]:
+    """Name and description of each submitted job. From 2.0 the list also has drivers, which have no name."""
+    if ray < Version("2.0"):
+        return list(listing.items())
+    return [(row["submission_id"], row) for row in listing if row["submission_id"]]
+
+
+def serve_status_route(ray: Version) -> tuple[int, str]:
+    """The port and path at which a head asks Serve's controller for its applications."""
+    if ray >= Version("2.8"):
+        return DASHBOARD_PORT, "/api/serve/applications/"
+    if ray >= Version("2.4"):
+        return AGENT_PORT, "/api/serve/applications/"
+    return AGENT_PORT if ray >= Version("2.0") else DASHBOARD_PORT, "/api/serve/deployments/status"
