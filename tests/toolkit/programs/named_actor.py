@@ -1,0 +1,15 @@
+"""Leaves an actor named `keeper` on a node that has a CPU."""
+
+import ray
+
+
+@ray.remote(num_cpus=1)
+class Keeper:
+    def ping(self) -> None:
+        pass
+
+
+if __name__ == "__main__":
+    ray.init(address="auto", namespace="test")
+    ray.get(Keeper.options(name="keeper", lifetime="detached").remote().ping.remote())
+    print("the keeper is up")
