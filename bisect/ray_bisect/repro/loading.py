@@ -52,6 +52,7 @@ def load(source: str | bytes | None, command: Sequence[str], options: Mapping[st
         arguments=(*argument, *_spelled(options)),
         trailing=tuple(command),
         hints=hints,
+        known=program.metadata.known,
         notes=tuple(
             dict.fromkeys(
                 (

@@ -8,7 +8,9 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from ray_bisect.model.behaviours import Known
 from ray_bisect.model.errors import UsageError
+from ray_bisect.model.ranges import parse_range
 
 _USUAL_PYTHON = "3.10"
 _OTHER_PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.9", "3.8")
@@ -21,6 +23,7 @@ class Metadata:
     good: str | None = None
     bad: str | None = None
     python: str | None = None
+    known: Known = field(default_factory=Known)
 
 
 def read_metadata(text: str, name: str) -> Metadata:
@@ -36,7 +39,8 @@ def read_metadata(text: str, name: str) -> Metadata:
     if not isinstance(table, dict):
         raise UsageError(f"In {name}, write the settings under a [tool.ray-bisect] line.")
     good, bad, python = (_version(table, key, name) for key in ("good", "bad", "python"))
-    return Metadata(tuple(dependencies), table, good, bad, python or _python_for(document, name))
+    known = _known(table, name)
+    return Metadata(tuple(dependencies), table, good, bad, python or _python_for(document, name), known)
 
 
 def _toml_in(text: str, name: str) -> str:
@@ -62,6 +66,16 @@ def _version(table: dict[str, Any], key: str, name: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
     raise UsageError(f'In {name}, put the version in quotes, as in {key} = "3.10": as a number, 3.10 is 3.1.')
+
+
+def _known(table: dict[str, Any], name: str) -> Known:
+    """The ranges that a matrix holds the repro's verdicts against."""
+    ranges = {key: table.pop(key) for key in ("affects", "needs", "flaky") if key in table}
+    for key, text in ranges.items():
+        if not isinstance(text, str):
+            raise UsageError(f'In {name}, write a range in quotes, as in {key} = ">=2.37,<2.41".')
+        parse_range(text)
+    return Known(**ranges)
 
 
 def _python_for(document: Mapping[str, Any], name: str) -> str | None:

@@ -91,7 +91,7 @@ def _checked(values: Mapping[str, Any], origin: str) -> dict[str, Any]:
         problem = str(error).replace("`$.", "`")
         if "unknown field" in problem:
             keys = [field.encode_name for field in msgspec.structs.fields(Settings)]
-            problem += f". The keys are: good, bad, python, {', '.join(keys)}"
+            problem += f". The keys are: good, bad, python, affects, needs, flaky, {', '.join(keys)}"
         raise UsageError(f"{origin}: {problem}.") from error
     return plain
 

@@ -3,13 +3,13 @@
 import hashlib
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from ray_bisect.model.behaviours import Behaviour
+from ray_bisect.model.behaviours import Behaviour, Known
 from ray_bisect.model.environments import EnvironmentSpec
 from ray_bisect.model.trials import Judgement, Record
 from ray_bisect.repro.acting import Plan
@@ -46,9 +46,10 @@ class Repro(Target):
     """The words after `--`."""
     hints: Hints = Hints()
     notes: tuple[str, ...] = ()
+    known: Known = field(default_factory=Known)
 
     def __post_init__(self) -> None:
-        self.behaviours = (Behaviour(self.name, "test_repro.py", "test_repro"),)
+        self.behaviours = (Behaviour(self.name, "test_repro.py", "test_repro", known=self.known),)
         self.folder = _PACKAGE / "scene"
         ours = digest_of([_PACKAGE / "acting.py", *self.folder.rglob("*.py")], _PACKAGE)
         self.digest = hashlib.sha256(
