@@ -9,7 +9,8 @@ DASHBOARD_PORT = 8265
 AGENT_PORT = 52365
 
 _STATE_API = Version("2.2")
-_ROWS = 10_000
+# Early releases have no default for either.
+_WHOLE_LIST = "limit=10000&timeout=30"
 
 Row = Mapping[str, Any]
 
@@ -29,7 +30,7 @@ def quick_failure_detection(ray: Version) -> dict[str, str]:
 
 def nodes_path(ray: Version) -> str:
     """Before 2.2 the state API leaves out addresses and places, so the dashboard's own pages stand in."""
-    return f"/api/v0/nodes?limit={_ROWS}" if ray >= _STATE_API else "/nodes?view=summary"
+    return f"/api/v0/nodes?{_WHOLE_LIST}" if ray >= _STATE_API else "/nodes?view=summary"
 
 
 def node_rows(ray: Version, data: Row) -> list[tuple[str, str, str]]:
@@ -41,7 +42,7 @@ def node_rows(ray: Version, data: Row) -> list[tuple[str, str, str]]:
 
 
 def actors_path(ray: Version) -> str:
-    return f"/api/v0/actors?limit={_ROWS}" if ray >= _STATE_API else "/logical/actors"
+    return f"/api/v0/actors?{_WHOLE_LIST}" if ray >= _STATE_API else "/logical/actors"
 
 
 def actor_rows(ray: Version, data: Row) -> list[tuple[str, str, str, str, str]]:
