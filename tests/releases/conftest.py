@@ -1,0 +1,1 @@
+from loopback_index import loopback_index, no_index_settings  # noqa: F401
