@@ -1,0 +1,109 @@
+"""A warm trial of an empty script on a head and two workers, against its bare commands.
+
+Needs a quiet machine. docs/speed.md gives the method and the figures.
+"""
+
+import argparse
+import secrets
+import statistics
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ray_bisect.cluster import Cluster, RayNode
+from ray_bisect.cluster.litter import labels_for, remove_trial, this_process
+from ray_bisect.cluster.node import GCS_PORT
+from ray_bisect.cluster.sandbox import Sandbox
+from ray_bisect.cluster.timeline import Timeline
+from ray_bisect.home import Home
+from ray_bisect.hunt.course import Recipe
+from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.trials import Trial, Verdict
+from ray_bisect.releases import load_catalog
+from ray_bisect.repro import load
+from ray_bisect.trial.runner import Runner
+from ray_bisect.trial.series import Series
+
+AWAIT_HEAD = "until (: </dev/tcp/{address}/{port}) 2>/dev/null; do sleep 0.05; done; "
+
+
+def whole_trial(series: Series, spec: EnvironmentSpec) -> tuple[float, Trial]:
+    began = time.monotonic()
+    series.run(series.job(spec))
+    seconds, trial = time.monotonic() - began, series.judged()[0][-1]
+    if set(trial.verdicts.values()) != {Verdict.ABSENT}:
+        raise SystemExit(f"The empty script did not pass: {trial.reasons}")
+    return seconds, trial
+
+
+def bare_commands(series: Series, spec: EnvironmentSpec, trial: Trial, *, overlapped: bool) -> float:
+    """The trial's own `ray start` commands, from its timeline, in containers that are already up."""
+    site, name = series.runner.sites.all[0], secrets.token_hex(4)
+    with site.store.use(series.target.environment(spec)) as environment:
+        cluster = Cluster(
+            Sandbox(site.engine, environment, labels_for(name, this_process()), Timeline(), Path())
+        )
+        try:
+            commands = {
+                event.node: event.text for event in trial.timeline if event.text.startswith("ray start")
+            }
+            nodes = {node: cluster.add_node(node) for node in commands}
+            moved = {
+                event.text.split()[-1]: nodes[event.node].address
+                for event in trial.timeline
+                if event.text.startswith("container started")
+            }
+            head, *workers = nodes.values()
+            head.put(b"", "empty.py")
+
+            def start(node: RayNode) -> None:
+                command = commands[node.name]
+                for old, new in moved.items():
+                    command = command.replace(old, new)
+                wait = "" if node is head else AWAIT_HEAD.format(address=head.address, port=GCS_PORT)
+                node.run(["bash", "-c", f"{wait}{command} >/tmp/start.log 2>&1"])
+
+            began = time.monotonic()
+            with ThreadPoolExecutor() as pool:
+                for batch in [[head, *workers]] if overlapped else [[head], workers]:
+                    list(pool.map(start, batch))
+            head.run(["python", "empty.py"])
+            return time.monotonic() - began
+        finally:
+            remove_trial(site.engine, name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ray", default="latest")
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    home = Home.locate()
+    catalog = load_catalog(home)
+    times: dict[str, list[float]] = {"trial": [], "bare, workers after the head": [], "bare, all at once": []}
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "empty.py")
+        script.write_text("pass\n")
+        target = load(str(script), (), {"workers": 2}, home)
+        for _ in range(arguments.rounds + 1):
+            # Leaving the runner waits for its clean-up, which must not slow the next measurement.
+            with Runner(home, catalog) as runner:
+                series = Series(target, runner)
+                (spec,) = Recipe().specs([catalog.resolve(arguments.ray)], runner.sites.architecture)
+                seconds, trial = whole_trial(series, spec)
+            bare = [bare_commands(series, spec, trial, overlapped=overlapped) for overlapped in (False, True)]
+            for column, figure in zip(times.values(), [seconds, *bare], strict=True):
+                column.append(figure)
+    # The first round only warms the environment and the page cache.
+    medians = {name: statistics.median(column[1:]) for name, column in times.items()}
+    print(f"Ray {spec.ray}, medians of {arguments.rounds} (target: a ratio of at most 1.15)")
+    for name, median in medians.items():
+        print(
+            f"{name}: {median:.2f} s"
+            + ("" if name == "trial" else f", ratio {medians['trial'] / median:.2f}")
+        )
+
+
+if __name__ == "__main__":
+    main()
