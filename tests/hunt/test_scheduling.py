@@ -115,21 +115,20 @@ def test_a_scene_runs_once_for_its_behaviours_and_stops_when_they_are_answered(s
 
 
 def test_slots_stay_full_and_a_trial_that_no_longer_matters_is_called_off(search):
-    started, stuck = threading.Barrier(3), []
+    started, first, called_off = threading.Barrier(3), threading.Lock(), []
     calls = iter(range(1000))
 
     def play(name, minor, job):
-        if (call := next(calls)) < 3:
+        if next(calls) < 3:
             started.wait(60)
-        if call < 3 and minor not in (2, 8, 9, 15) and not stuck:
-            stuck.append(job)
-            job.cancel.wait(60)
+        if minor not in (2, 8, 9, 15) and not job.control and first.acquire(blocking=False):
+            called_off.append(job.cancel.wait(60))
         return since(9)(name, minor, job)
 
     found = search(play, jobs=3)
 
     assert (changes(found), found.runner.most_at_once) == (NINE, 3)
-    assert stuck[0].cancel.is_set()
+    assert called_off == [True]
 
 
 @pytest.mark.parametrize(
