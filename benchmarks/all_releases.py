@@ -1,4 +1,4 @@
-"""On every release: a head and a worker start, run a task each, import Serve and answer on the Jobs API.
+"""On every release: a head and a worker start, run a task each and import Serve.
 
     python benchmarks/all_releases.py --out releases.jsonl [--clear] [--first 2.1,latest]
 

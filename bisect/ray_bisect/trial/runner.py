@@ -34,7 +34,7 @@ from ray_bisect.trial.sites import Site, Sites
 from ray_bisect.trial.slots import cluster_slot
 from ray_bisect.trial.target import Target
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.25
 _CLEAN_UP_SECONDS = 60
 _HURRIED_CLEAN_UP_SECONDS = 6
 
@@ -187,14 +187,19 @@ def _run_pytest(target: Target, order: Order, cancel: threading.Event) -> Delive
             start_new_session=True,
         )
         try:
-            while process.poll() is None:
-                if cancel.wait(_POLL_SECONDS):
+            # Popen.wait with a timeout polls. A thread hears of the end at once, and costs nothing.
+            waiter = threading.Thread(target=process.wait, daemon=True)
+            waiter.start()
+            while waiter.is_alive():
+                waiter.join(_POLL_SECONDS)
+                if cancel.is_set():
                     raise Cancelled("The trial was called off.")
                 if time.monotonic() > deadline:
                     raise MachineryError(f"The trial did not end in {allowed:g} s. See {log}.")
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
         try:
             return msgspec.json.decode(delivery_file.read_bytes(), type=Delivery)

@@ -13,7 +13,7 @@ from ray_bisect.model.errors import Cancelled, UsageError
 
 _BYTES_A_CLUSTER = 4 << 30
 _MOST_BY_DEFAULT = 8
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.2
 
 
 def capacity(engine: Engine) -> int:
@@ -38,9 +38,10 @@ def cluster_slot(folder: Path, count: int, cancel: threading.Event) -> Iterator[
 def _first_free(
     paths: Sequence[Path], cancel: threading.Event
 ) -> contextlib.AbstractContextManager[BaseFileLock]:
+    locks = [FileLock(path) for path in paths]
     while not cancel.is_set():
-        for path in paths:
+        for lock in locks:
             with contextlib.suppress(Timeout):
-                return FileLock(path).acquire(blocking=False)
+                return lock.acquire(blocking=False)
         cancel.wait(_POLL_SECONDS)
     raise Cancelled("Called off while waiting for a cluster slot.")
