@@ -26,6 +26,7 @@ from ray_bisect.model.results import Result
 from ray_bisect.releases import choose_pythons, load_catalog
 from ray_bisect.report.exit_status import exit_status
 from ray_bisect.report.files import write_reports
+from ray_bisect.report.merge import SEARCHES
 from ray_bisect.report.text import counted, listed
 from ray_bisect.trial.runner import Runner
 from ray_bisect.trial.series import Series
@@ -148,12 +149,12 @@ def _search_again(
     """The matrix with the search's advice among its notes, and whether the search was interrupted."""
     progress.say(f"Searching {target.name} for its new range.")
     course = over_releases(conditions.catalog, runner.sites.architecture, conditions.recipe_for(target))
-    place = folder / "searches" / target.name
+    place = folder / SEARCHES / target.name
     search = Search(Series(target, runner, place), course, Rules(), progress)
     found, status = carry_out(search, place)
     known = {behaviour.name: behaviour.known for behaviour in target.behaviours}
     notes = [
-        f"{target.name}::{finding.name} was searched again (see searches/{target.name}). "
+        f"{target.name}::{finding.name} was searched again (see {SEARCHES}/{target.name}). "
         + declaration(finding, known[finding.name])
         for finding in found.behaviours
     ]

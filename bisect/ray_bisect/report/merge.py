@@ -21,6 +21,9 @@ from ray_bisect.report.releases import in_order
 from ray_bisect.report.sources import Source
 from ray_bisect.report.text import counted, listed
 
+SEARCHES = "searches"
+"""In a matrix's results folder, where `--bisect-surprises` keeps its searches."""
+
 
 @dataclass(frozen=True)
 class Merged:
@@ -84,15 +87,17 @@ def merge_pieces(pieces: Sequence[Result]) -> Result:
 
 
 def gather_logs(sources: Sequence[Source], folder: Path) -> None:
-    """Copy each trial's logs to the same place under `folder`, leaving out links."""
+    """Copy the trials' logs, and any searches for surprises, to the same places under `folder`."""
 
     def links(parent: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(parent, name).is_symlink()]
 
     for source in sources:
-        for trial in (trial for part in source.results for trial in (*part.trials, *part.controls)):
-            origin, copy = log_folder(source.folder, trial.logs), log_folder(folder, trial.logs)
-            if origin and copy and origin.is_dir() and not copy.exists():
+        places = [trial.logs for part in source.results for trial in (*part.trials, *part.controls)]
+        places += [f"{SEARCHES}/{search.name}" for search in source.folder.glob(f"{SEARCHES}/*/")]
+        for place in places:
+            origin, copy = log_folder(source.folder, place), log_folder(folder, place)
+            if origin and copy and origin.is_dir() and not origin.is_symlink() and not copy.exists():
                 try:
                     shutil.copytree(origin, copy, ignore=links)
                 except OSError as error:
