@@ -1,0 +1,44 @@
+name: ray-bisect
+description: Run your Ray repros and regressions across Ray releases, on real clusters in Docker.
+
+inputs:
+  targets:
+    description: Repros, regressions or folders of them, one on each line.
+    required: true
+  ray:
+    description: Releases, such as `2.9.3,2.40,latest` or `>=2.50`.
+    default: latest
+  out:
+    description: The folder for the reports and logs.
+    default: bisect-results/matrix
+  artifact:
+    description: The name of the artifact with the reports. Empty for none.
+    default: ray-bisect
+
+runs:
+  using: composite
+  steps:
+    - uses: astral-sh/setup-uv@v10.0.1
+      with:
+        enable-cache: false
+    - name: Install ray-bisect
+      shell: bash
+      run: uv tool install --quiet --no-config "$GITHUB_ACTION_PATH"
+    - name: Run the matrix
+      shell: bash
+      env:
+        TARGETS: ${{ inputs.targets }}
+        RAY: ${{ inputs.ray }}
+        OUT: ${{ inputs.out }}
+      # After a surprise (1) or a failure (4) there is a result, and `report` ends with its status.
+      run: |
+        mapfile -t targets < <(grep . <<<"$TARGETS" || echo "")
+        rm -f -- "$OUT/result.json"
+        bisect matrix --ray="$RAY" --out="$OUT" -- "${targets[@]}" >/dev/null || test -f "$OUT/result.json"
+        bisect report --github --out="$OUT" -- "$OUT"
+    - uses: actions/upload-artifact@v7
+      if: ${{ !cancelled() && inputs.artifact != '' }}
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ inputs.out }}
+        overwrite: true
