@@ -34,8 +34,7 @@ CONTRAST = """element => {
 @pytest.fixture(scope="module")
 def browser():
     program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.fail("These tests need Chromium. Install it, as with `apt-get install chromium`.")
+    # Without one on the PATH, Playwright takes its own, or says how to install it.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
