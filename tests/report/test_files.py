@@ -45,6 +45,13 @@ def test_json_reads_back_past_unknown_keys(search, matrix):
         document = json.loads(dumps(result))
         document["later"] = document["trials"][0]["later"] = 1
         assert loads(json.dumps(document)) == result
+        assert dumps(loads(dumps(result))) == dumps(result)
+
+
+def test_a_result_with_few_keys_is_written_again_with_all():
+    trial = {"ray": "2.1.0", "python": "3.10", "verdicts": {}, "reasons": {}, "seconds": 1}
+    document = json.loads(dumps(loads(json.dumps({"schema": 1, "target": "a", "trials": [trial]}))))
+    assert (document["partial"], document["trials"][0]["reused"]) == (False, False)
 
 
 @pytest.mark.parametrize(

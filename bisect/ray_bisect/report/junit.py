@@ -1,7 +1,6 @@
 """junit.xml: a suite for each regression, and a case for each behaviour and release."""
 
 import io
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +14,7 @@ from ray_bisect.model.trials import Trial
 from ray_bisect.report.exit_status import MACHINERY_FAILED, matrix_status
 from ray_bisect.report.grid import Cell, Grid, Line, Reading
 from ray_bisect.report.remarks import matrix_headline, warnings
-from ray_bisect.report.result_json import as_document
+from ray_bisect.report.result_json import dumps_on_one_line
 from ray_bisect.report.text import one_line, printable
 
 RESULT_PROPERTY = "ray-bisect.result"
@@ -71,7 +70,7 @@ def digest(result: Result, target: str) -> str:
 
     rows = tuple(row for row in result.rows if row.target == target)
     part = replace(result, rows=rows, trials=slim(result.trials), controls=slim(result.controls))
-    return json.dumps(as_document(part), separators=(",", ":"))
+    return dumps_on_one_line(part)
 
 
 def _trouble(result: Result, grid: Grid) -> str | None:

@@ -1,5 +1,6 @@
 """result.json. Keys are only ever added, and a reader passes over those that it does not know."""
 
+import dataclasses
 import json
 from typing import Any
 
@@ -14,7 +15,7 @@ SCHEMA = 1
 
 
 def dumps(result: Result, grid: Grid | None = None) -> str:
-    document = as_document(result)
+    document = _document(result)
     if result.kind is ResultKind.MATRIX:
         document["cells"] = _cells(grid or build_grid(result))
     if result.kind is ResultKind.COMPARE:
@@ -25,15 +26,31 @@ def dumps(result: Result, grid: Grid | None = None) -> str:
     # One line for each trial or cell: quick to write, and still fit for grep and diff.
     members = []
     for key, value in document.items():
-        spelled = json.dumps(value)
-        if value and isinstance(value, list | tuple) and isinstance(value[0], dict):
-            spelled = "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        if value and isinstance(value, list | tuple) and not isinstance(value[0], str):
+            spelled = "[\n    " + ",\n    ".join(map(_encode, value)) + "\n  ]"
+        else:
+            spelled = _encode(value)
         members.append(f'  "{key}": {spelled}')
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
-def as_document(result: Result) -> dict[str, Any]:
-    fields = msgspec.to_builtins(result)
+def dumps_on_one_line(result: Result) -> str:
+    """Without what a reader can work out again."""
+    return _encode(_document(result))
+
+
+def _plain(value: Any) -> Any:
+    # msgspec would leave out each field that was missing from the JSON which an object was read from.
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return msgspec.to_builtins(value)
+
+
+_encode = json.JSONEncoder(default=_plain).encode
+
+
+def _document(result: Result) -> dict[str, Any]:
+    fields = _plain(result)
     if result.kind is not ResultKind.SEARCH:
         del fields["behaviours"]
     if result.kind is not ResultKind.MATRIX:
