@@ -42,7 +42,9 @@ def try_release(runner: Runner, scene: Target, spec: EnvironmentSpec) -> dict[st
         "python": spec.python,
         "works": trials[-1].verdicts["unusable"] is Verdict.ABSENT,
         "attempts": len(trials),
-        "reason": " / ".join(filter(None, (trial.reasons.get("unusable") for trial in trials))),
+        "reason": " / ".join(
+            t.reasons["unusable"] for t in trials if t.verdicts["unusable"] is not Verdict.ABSENT
+        ),
         "repairs": trials[-1].repairs,
         "build_seconds": built_in,
         "trial_seconds": round(trials[-1].seconds, 1),

@@ -74,17 +74,18 @@ def resolve(installer: Installer, request: Request) -> Resolution:
         scratch_folder(home, errand) as folder,
         lock(home.cache_folder("locks") / "downloads", errand, shared=True),
     ):
-        unversioned = tuple(p for p in request.packages if not parse_requirement(p).specifier)
-        failures = []
-        for packages in dict.fromkeys([request.packages, unversioned, ()]):
+        on_time = request.packages
+        while True:
             try:
-                dated = _compile(installer, folder, request, packages, dated=True)
+                dated = _compile(installer, folder, request, on_time, dated=True)
                 break
             except Untestable as failure:
-                failures.append(failure)
-        else:
-            raise _explained(failures[-1], request, installer, ())
-        if not failures:
+                if not on_time:
+                    raise _explained(failure, request, installer, ()) from None
+                blamed = set(re.findall(r"[a-z0-9][a-z0-9-]*", str(failure)))
+                others = tuple(package for package in on_time if name_of(package) not in blamed)
+                on_time = others if others != on_time else ()
+        if on_time == request.packages:
             return dated
         try:
             # uv keeps the versions in its earlier output unless it must move them.
