@@ -13,6 +13,7 @@ import click
 from ray_bisect.engine import Engine
 from ray_bisect.environments import EnvironmentStore
 from ray_bisect.environments.errand import Errand
+from ray_bisect.environments.layout import prefix_of
 from ray_bisect.environments.workshop import open_workshop
 from ray_bisect.home import Home
 from ray_bisect.model.environments import EnvironmentSpec
@@ -34,7 +35,7 @@ def main(ray: str, count: int) -> None:
             held.enter_context(store.use(EnvironmentSpec(version, python)))
             for version, python in choose_pythons(spread, engine.architecture).items()
         ]
-        prefixes = [each.variables["PATH"].partition("/bin:")[0] for each in environments]
+        prefixes = [str(prefix_of(each)) for each in environments]
         image, volume = environments[0].image, store.volume.name
         workshop = held.enter_context(open_workshop(engine, image, volume, Errand(), writable=False))
 

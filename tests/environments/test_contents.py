@@ -1,10 +1,14 @@
 """What an environment holds: dates, the user's packages, repairs and shared files."""
 
+import gzip
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 import pytest
 
+from ray_bisect.environments.archives import tar_stream
+from ray_bisect.environments.errand import Errand
 from ray_bisect.model.errors import Untestable, UsageError
 
 pytestmark = pytest.mark.engine
@@ -56,7 +60,9 @@ def test_the_users_packages_may_be_newer_and_move_nothing_else(shop):
     pinned = shop.package(("1.0", BEFORE), ("2.0", AFTER), ("3.0", AFTER))
     unborn = shop.package(("1.0", AFTER), requires=[f"{moved}>=2"])
     plain = shop.package(("1.0", BEFORE), ("2.0", AFTER))
-    spec = shop.ray(requires=[steady, moved, pinned], packages=(f"{pinned}==2.0", unborn, plain, "ray==1.0"))
+    undated = shop.package(("1.0", None))
+    asked = (f"{pinned}==2.0", unborn, plain, undated, "ray==1.0")
+    spec = shop.ray(requires=[steady, moved, pinned], packages=asked)
     packages = shop.build(spec).contents.packages
     expected = {steady: "1.0", moved: "2.0", pinned: "2.0", unborn: "1.0", plain: "1.0", "ray": spec.ray}
     assert {name: packages[name] for name in expected} == expected
@@ -75,6 +81,19 @@ def test_a_local_wheel_is_installed_again_when_it_changes(shop, tmp_path):
     for word in ("first", "second"):
         wheel.write_bytes(shop.index.publish("mine", "1.0", BEFORE, files={"mine.py": f"print({word!r})"}))
         assert shop.shell(shop.build(spec), "python -m mine") == word
+
+
+def test_a_source_package_is_built_with_the_nodes_python_if_ours_cannot(shop):
+    wheel = shop.index.publish("fussy", "1.0", BEFORE)
+    shop.index.projects["fussy"].clear()
+    members = {
+        "pyproject.toml": b'[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]',
+        "backend.py": (Path(__file__).parent / "programs" / "fussy_backend.py").read_bytes(),
+        "fussy-1.0-py3-none-any.whl": wheel,
+    }
+    source = b"".join(tar_stream(((f"fussy-1.0/{name}", text) for name, text in members.items()), Errand()))
+    shop.index.list("fussy-1.0.tar.gz", content=gzip.compress(source))
+    assert shop.build(shop.ray(requires=["fussy"], repairs=False)).contents.packages["fussy"] == "1.0"
 
 
 def test_each_distribution_keeps_its_own_copy_of_a_shared_path(shop):
@@ -127,6 +146,7 @@ def test_what_cannot_be_installed_is_untestable(shop):
         ({"packages": ("no-such-thing",)}, "no package no-such-thing"),
         ({"packages": ("redis==99",)}, "no redis==99"),
         ({"packages": ("--index-url=x",)}, "not a requirement"),
+        ({"packages": ("a @ file:///a\n--no-index",)}, "not a requirement"),
         ({"extras": ("a]\nb",)}, "not the name of an extra"),
         ({"base_image": "no-such-image:1"}, "no image no-such-image:1"),
     ],

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ray_bisect.environments.layout import prefix_of
 from ray_bisect.model.errors import Cancelled, PackageIndexError
 
 pytestmark = pytest.mark.engine
@@ -117,7 +118,7 @@ def test_what_is_deleted_by_hand_is_built_again_the_same(shop, monkeypatch):
     environment = shop.build(spec)
     # A rebuild must not resolve again.
     shop.index.publish(dependency, "1.1", "2024-01-02")
-    prefix = environment.variables["PATH"].partition("/bin:")[0]
+    prefix = prefix_of(environment)
 
     shop.shell(environment, f"rm -r {prefix}", writable=True)
     assert shop.shell(shop.build(spec), "ray") == spec.ray

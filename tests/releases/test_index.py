@@ -104,7 +104,9 @@ def test_an_old_list_serves_while_the_index_is_down(index, home):
     known = load_catalog(home).releases
     age(home)
     index.stop()
-    assert load_catalog(home).releases == known
+    warnings = []
+    assert load_catalog(home, on_stale=warnings.append).releases == known
+    assert ["cannot be reached" in warning for warning in warnings] == [True]
     assert load_catalog(home).releases[0].pythons == known[0].pythons
 
 

@@ -63,7 +63,7 @@ class LoopbackIndex(ThreadingHTTPServer):
         with zipfile.ZipFile(content, "w") as wheel:
             for path, text in members.items():
                 wheel.writestr(path, text)
-        self.list(f"{name}-{version}-{tag}.whl", f"{day}T12:00:00Z", content=content.getvalue())
+        self.list(f"{name}-{version}-{tag}.whl", day and f"{day}T12:00:00Z", content=content.getvalue())
         return self.files[f"{name}-{version}-{tag}.whl"]
 
 

@@ -21,7 +21,7 @@ def command(*, selection: str, as_json: bool) -> None:
     SELECTION is a list as for --ray: '2.9.*,latest' or '>=2.40'. The default is all.
     """
     home, engine = Home.locate(), Engine()
-    catalog = load_catalog(home, refresh=True)
+    catalog = load_catalog(home, refresh=True, on_stale=lambda warning: click.echo(warning, err=True))
     releases = catalog.select(selection)
     try:
         architecture, store = engine.architecture, EnvironmentStore(engine, home, catalog)

@@ -7,7 +7,7 @@ import docker.utils
 
 from ray_bisect.engine import LABEL, Engine
 from ray_bisect.environments.errand import Errand
-from ray_bisect.environments.layout import ROOT
+from ray_bisect.environments.layout import ROOT, prefix_of
 from ray_bisect.environments.workshop import open_workshop, program
 from ray_bisect.model.environments import Environment
 from ray_bisect.model.errors import UsageError
@@ -26,7 +26,7 @@ def checked_tag(tag: str) -> str:
 def export_image(engine: Engine, environment: Environment, tag: str, errand: Errand) -> None:
     """Call it while the environment is held."""
     (volume,) = environment.volumes
-    prefix = environment.variables["PATH"].partition("/bin:")[0]
+    prefix = str(prefix_of(environment))
     changes = [f"ENV {name}={json.dumps(value)}" for name, value in environment.variables.items()]
     changes += [f"LABEL {LABEL}=exported", 'CMD ["bash"]']
     errand.say("copying the environment")

@@ -23,7 +23,7 @@ _INHERITED = re.compile(r"UV_(HTTP_|CONCURRENT_|KEYRING_PROVIDER|CREDENTIALS_DIR
 _PASSING = re.compile(
     r"Failed to (fetch|download `|extract|unzip|read from zip|write|create)|error sending request"
     r"|Request failed|could not be queried|returned a 40[13]|HTTP status|[Hh]ash mismatch"
-    r"|Git operation failed|missing an upload date|has no publish time|os error|signal: \d"
+    r"|Git operation failed|os error|signal: \d"
     r"|timed out|network timeout"
 )
 _NO_SOLUTION = "No solution found"

@@ -5,6 +5,8 @@ from pathlib import PurePosixPath
 
 import msgspec
 
+from ray_bisect.model.environments import Environment
+
 FORMAT = 1
 """Raised when the same packages would be stored differently."""
 
@@ -22,3 +24,7 @@ def variables(entry: str, *, wheelhouse: bool) -> dict[str, str]:
     prefix = ENVIRONMENTS / entry
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": f"{prefix}/wheelhouse"} if wheelhouse else {}
     return {"PATH": f"{prefix}/bin:{SYSTEM_PATH}", "LANG": "C.UTF-8", **offline}
+
+
+def prefix_of(environment: Environment) -> PurePosixPath:
+    return PurePosixPath(environment.variables["PATH"].partition(":")[0]).parent

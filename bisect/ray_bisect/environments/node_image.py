@@ -145,8 +145,6 @@ def _build(engine: Engine, base: str, tag: str, errand: Errand, network: str | N
                 rm=True,
                 decode=True,
                 timeout=_BUILD_SECONDS,
-                # A proxy's password would stay in the image's history.
-                use_config_proxy=False,
             ):
                 errand.check()
                 events.append(event)

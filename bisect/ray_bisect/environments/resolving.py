@@ -1,5 +1,6 @@
 """From what an environment should hold to exact versions, as of a date."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ ALWAYS = ("pip", "redis", "setuptools")
 _LINE = re.compile(r"(?P<requirement>(?P<name>[\w.-]+)(==| @ )\S+)\s*(# via (?P<via>.*))?")
 _MENTION = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w,-]*\])?==(\d[\w.!+]*\w|\d)")
 _UNKNOWN = re.compile(r"([\w.-]+)(?:\[\S*\])? was not found in the package registry")
+_UNDATED = re.compile(r"missing an upload date|has no publish time")
 _NO_SUCH_VERSION = re.compile(r"there is no version of (([\w.-]+)(?:\[\S*\])?==\S*\w)")
 
 
@@ -42,13 +44,13 @@ class Resolution:
 
 
 def parse_requirement(text: str) -> Requirement:
-    try:
-        return Requirement(text)
-    except InvalidRequirement:
-        raise UsageError(
-            f"{redact(text)!r} is not a requirement. Write one such as pandas, 'pandas==2.1.4' or "
-            "'name @ URL'."
-        ) from None
+    # A line break could hide in a URL, and would start an option in uv's input.
+    if text.replace("\t", " ").isprintable():
+        with contextlib.suppress(InvalidRequirement):
+            return Requirement(text)
+    raise UsageError(
+        f"{redact(text)!r} is not a requirement. Write one such as pandas, 'pandas==2.1.4' or 'name @ URL'."
+    )
 
 
 def name_of(requirement: str) -> str:
@@ -123,6 +125,8 @@ def read_pins(text: str) -> Resolution:
 def _explained(failure: Untestable, request: Request, installer: Installer, own: Sequence[str]) -> Exception:
     reason, index = str(failure), installer.settings.name
     names = set(map(name_of, own))
+    if _UNDATED.search(reason):
+        return PackageIndexError(f"Dated dependencies need upload times, and {index} leaves some out.")
     if unknown := _UNKNOWN.search(reason):
         if unknown[1] in names:
             return UsageError(f"There is no package {unknown[1]} in {index}. Check its spelling.")

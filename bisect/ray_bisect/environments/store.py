@@ -17,7 +17,7 @@ from ray_bisect.environments.node_image import default_tag, ensure_node_image
 from ray_bisect.environments.records import Record, record_name
 from ray_bisect.environments.resolving import parse_requirement
 from ray_bisect.environments.upkeep import Upkeep, cache_limit
-from ray_bisect.environments.volume import StoreVolume, generation
+from ray_bisect.environments.volume import Note, StoreVolume, generation
 from ray_bisect.environments.workshop import open_workshop
 from ray_bisect.home import Home
 from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec
@@ -123,17 +123,18 @@ class EnvironmentStore:
             return None
         with contextlib.ExitStack() as holding:
             holding.enter_context(lock(self.volume.lock_path(f"use-{record.entry}"), errand, shared=True))
-            if not self._is_sound(record.entry, image, errand):
+            if (note := self.volume.note(record.entry)) is None:
+                return None
+            if not self._is_sound(record.entry, note, image, errand):
                 self.volume.drop_note(record.entry)
                 return None
             os.utime(self.volume.note_path(record.entry))
             held.enter_context(holding.pop_all())
         return record
 
-    def _is_sound(self, entry: str, image: str, errand: Errand) -> bool:
+    def _is_sound(self, entry: str, note: Note, image: str, errand: Errand) -> bool:
         """A full look takes a container, so one is trusted for a while: longer if we can see the volume."""
-        note, found = self.volume.note(entry), self.volume.inspect()
-        if note is None or found is None or note.generation != generation(found):
+        if (found := self.volume.inspect()) is None or note.generation != generation(found):
             return False
         mounted = Path(found["Mountpoint"])
         visible = os.access(mounted, os.R_OK | os.X_OK)

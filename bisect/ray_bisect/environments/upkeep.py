@@ -103,7 +103,7 @@ class Upkeep:
                     if unheld and entry not in self._run_on():
                         volume.drop_note(entry)
                         removed.append(entry)
-            kept = {*volume.noted_entries(), *self._run_on()}
+            kept = {*volume.entries_to_keep(), *self._run_on()}
             with open_workshop(
                 volume.engine, self.image, volume.name, self.errand, writable=True
             ) as workshop:

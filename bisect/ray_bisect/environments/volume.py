@@ -114,6 +114,12 @@ class StoreVolume:
                 continue
         return sorted(used, key=used.__getitem__)
 
+    def entries_to_keep(self) -> set[str]:
+        """Also those noted under another address of the same engine."""
+        current = generation(self.ensure())
+        notes = {path: read_json(path, Note) for path in self._notes.parent.glob("*/*.json")}
+        return {path.stem for path, note in notes.items() if note and note.generation == current}
+
     def write_note(self, entry: str, size: int) -> None:
         self.home.cache_folder("built", self.key)
         write_json(self.note_path(entry), Note(generation(self.ensure()), size, time.time()))

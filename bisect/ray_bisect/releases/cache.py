@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ray_bisect.home import Home
@@ -15,7 +16,9 @@ FRESH_SECONDS = 3600
 _IMPATIENT_SECONDS = 4
 
 
-def load_catalog(home: Home, *, refresh: bool = False) -> Catalog:
+def load_catalog(
+    home: Home, *, refresh: bool = False, on_stale: Callable[[str], None] | None = None
+) -> Catalog:
     """Asks the index when the list is over an hour old, and makes do with an old one if it must."""
     settings = IndexSettings.locate()
     path, cached = _path(home, settings), cached_releases(home, settings)
@@ -30,7 +33,9 @@ def load_catalog(home: Home, *, refresh: bool = False) -> Catalog:
     else:
         try:
             releases = fetch_releases(settings, timeout=_IMPATIENT_SECONDS, pauses=())
-        except PackageIndexError:
+        except PackageIndexError as error:
+            if on_stale:
+                on_stale(f"{error} Using the list that was fetched earlier.")
             # Every trial loads the list, and each would otherwise wait for the index again.
             path.touch()
             return Catalog(cached)
