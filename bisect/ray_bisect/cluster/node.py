@@ -97,6 +97,8 @@ class RayNode(Container):
 
 def node_variables(spec: Node, ray: Version) -> dict[str, str]:
     variables = versions.quick_failure_detection(ray) if spec.quick_failure_detection else {}
+    # On a busy machine the agent misses Ray's own 30 s, and the node dies after `ray start` has succeeded.
+    variables["RAY_agent_register_timeout_ms"] = "600000"
     if spec.storage:
         variables["RAY_REDIS_ADDRESS"] = f"{spec.storage.address}:{REDIS_PORT}"
         # Without a name of its own, each head would make one up and find no state under it.
