@@ -1,12 +1,12 @@
 import pytest
 
-from ray_bisect.toolkit import Node, known
+from ray_bisect.toolkit import known
 
 
 @pytest.fixture(scope="module")
 def requests(cluster, trigger):
-    cluster.start(head=Node(cpus=1, dashboard=False))
-    return cluster.head.run_program("get_or_create.py", trigger)
+    # As in the report, the driver starts Ray itself.
+    return cluster.add_node("head").run_program("get_or_create.py", trigger)
 
 
 @known(affects=">=2.37,<2.41", flaky=True, reported_on="2.39.0", issue=48856)

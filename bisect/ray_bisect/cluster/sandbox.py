@@ -29,6 +29,9 @@ SEALING_VARIABLES = {
     "RAY_AUTH_MODE": "disabled",
 }
 
+# On a busy machine a raylet would otherwise give up on its agent after 30 s, and take its node down.
+_PATIENCE_VARIABLES = {"RAY_agent_register_timeout_ms": "300000"}
+
 UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
 """Goes before every command but our own changes to routes, so that nothing can put the route out back."""
 
@@ -128,7 +131,12 @@ class Sandbox:
                 name=f"{self.name}-{hostname}-{secrets.token_hex(2)}",
                 hostname=hostname,
                 user="root",
-                environment={**self.environment.variables, **SEALING_VARIABLES, **variables},
+                environment={
+                    **self.environment.variables,
+                    **SEALING_VARIABLES,
+                    **_PATIENCE_VARIABLES,
+                    **variables,
+                },
                 labels=dict(self.labels),
                 # A scratch volume is faster than the container's own layer, and outlives a kill.
                 volumes=["/tmp"],

@@ -16,7 +16,7 @@ class Directory:
 
 
 def main(let_go: bool) -> None:
-    ray.init(address="auto")
+    ray.init(num_cpus=1, object_store_memory=100 << 20, include_dashboard=False)
     wanted = Directory.options(name="directory", get_if_exists=True, max_restarts=-1)
     held = []
     for number in range(1, ROUNDS + 1):
