@@ -35,7 +35,8 @@ unpack)
     docker image load --quiet --input "$packed/image.tar"
     docker volume create "${labels[@]}" "$volume"
     tar_in_volume --extract <"$packed/store.tar"
-    rm -r "$packed"
+    # Every shard must plan from today's list of releases.
+    rm -rf "$packed" "$cache/releases"
     ;;
 *)
     echo "Usage: $0 pack|unpack" >&2

@@ -35,7 +35,7 @@ def test_a_wrong_range_is_red_and_the_search_says_what_to_paste(stage, monkeypat
     done = CliRunner().invoke(matrix.command, arguments, standalone_mode=False, catch_exceptions=False)
     output = " ".join(done.stdout.split())
     assert done.return_value == 1
-    assert "Present on 2.1.0 in all 2 trials, against affects='<2.1': it showed" in output
+    assert "Present on 2.1.0 in 2 of 2 trials, against affects='<2.1': it showed" in output
     assert 'declare: affects="<2.23.0"' in output
     assert [found["name"] for found in result_in(stage, "out/searches/sample")["behaviours"]] == ["scripted"]
     assert not (stage.folder / "out/.pieces").exists()

@@ -71,7 +71,7 @@ def test_a_disagreement_is_run_again_before_it_is_named(stage):
     status, output = stage.run("pytest", "--ray", "2.1,2.23", "-k", "scripted", "--junitxml=a.xml")
     assert status == 1
     assert "Flaky on 2.1.0 (1 absent, 1 present), which is not declared: it showed" in output
-    assert "Untestable on 2.23.0 in all 2 trials, against needs='all': no such feature yet" in output
+    assert "Untestable on 2.23.0 in 2 of 2 trials, against needs='all': no such feature yet" in output
     assert set(endings(stage.folder / "a.xml").values()) == {"Failure"}
 
 

@@ -73,7 +73,7 @@ def search(trial):
         candidates=RELEASES,
         good="2.0.0",
         bad="2.3.0",
-        seconds=131,
+        seconds=131.0,
     )
 
 

@@ -9,7 +9,7 @@ from junitparser import JUnitXml
 from ray_bisect.model.behaviours import Known
 from ray_bisect.model.errors import MachineryError, UsageError
 from ray_bisect.model.findings import Finding, Outcome
-from ray_bisect.model.matrix import Shard
+from ray_bisect.model.matrix import Row, Shard
 from ray_bisect.model.results import Result, ResultKind
 from ray_bisect.report.exit_status import exit_status
 from ray_bisect.report.files import write_reports
@@ -156,3 +156,25 @@ def test_exit_status_of_a_run(trial, verdicts, status):
 )
 def test_exit_status_of_a_matrix(matrix, verdicts, flaky, status):
     assert exit_status(matrix({"2.1.0": verdicts}, Known(affects="all", flaky=flaky))) == status
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "needs", "effect", "status"),
+    [
+        ("present " * 3, "absent " * 3, "all", "fixes", 0),
+        ("absent " * 3, "present " * 3, "all", "breaks", 1),
+        ("absent", "present", "all", "unsettled", 3),
+        ("", "present", ">=2.3", "untestable", 3),
+        ("error", "present", "all", "error", 4),
+    ],
+)
+def test_a_comparison_has_an_effect_and_a_status(trial, tmp_path, old, new, needs, effect, status):
+    sides = {"2.1.0": old, "2.23.0": new}
+    trials = tuple(
+        trial(ray, verdicts={"leak": word}) for ray, words in sides.items() for word in words.split()
+    )
+    rows = (Row("worker-leak", "leak", tuple(sides), known=Known(needs=needs)),)
+    result = Result(ResultKind.COMPARE, "compare", "", trials, candidates=tuple(sides), rows=rows)
+    write_reports(result, tmp_path)
+    assert json.loads((tmp_path / "result.json").read_text())["effects"][0]["effect"] == effect
+    assert exit_status(result) == status

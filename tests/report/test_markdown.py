@@ -32,7 +32,7 @@ def test_a_matrix_has_its_grid_and_its_surprises(matrix):
     page = rendered(matrix({"2.1.0": "present", "2.23.0": "present present", "2.61.0": "absent"}))
     assert page.startswith("## 1 surprise in 3 cells")
     assert "| [worker-leak::leak](https://github.com/ray-project/ray/issues/30731) | ● | ●! | ✓ |" in page
-    assert "Present on 2.23.0 in all 2 trials" in page
+    assert "Present on 2.23.0 in 2 of 2 trials" in page
 
 
 @given(st.lists(st.sampled_from(PIECES), min_size=1).map("".join).filter(str.strip))

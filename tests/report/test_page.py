@@ -110,8 +110,9 @@ def test_a_matrix_tells_measured_from_inferred_and_marks_changes_and_surprises(v
         matrix({"2.1.0": "present", "2.22.0": "present", "2.23.0": "absent", "2.61.0": "present present"})
     )
     tiles = page.locator(".grid .tile")
-    # Nothing is inferred for 2.40.0, which lies beside the surprise.
-    assert tiles.all_inner_texts() == ["○", "○", "●", "○", "○", "●", "✓", "", "●"]
+    # Nothing is inferred before the first trial, nor for 2.40.0, which lies beside the surprise.
+    assert page.locator(".grid .change").count() == 1
+    assert tiles.all_inner_texts() == ["", "", "●", "○", "○", "●", "✓", "", "●"]
     assert page.locator(".grid .change.fixed a").get_attribute("title") == "2.23.0: absent 1/1, fixed"
     page.locator(".grid .red").click()
     expect(page.locator("dialog .callout")).to_contain_text("against affects='<2.23'")

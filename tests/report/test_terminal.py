@@ -93,7 +93,7 @@ def test_a_surprise_shows_without_colour(matrix, monkeypatch):
     text = shown(result, **options)
     assert "31m" not in text
     assert "●!" in text
-    assert "Present on 2.23.0 in all 2 trials, against affects='<2.23'" in text
+    assert "Present on 2.23.0 in 2 of 2 trials, against affects='<2.23'" in text
 
 
 def test_an_ascii_terminal_gets_ascii(matrix):
@@ -106,3 +106,9 @@ def test_an_ascii_terminal_gets_ascii(matrix):
 def test_a_scripts_text_is_no_command_to_a_ci_runner(trial):
     text = shown(Result(ResultKind.RUN, "repro", "", (trial("2.1.0", "::error::no ##[error]no [::1]:80"),)))
     assert "    \\::error::no ##\\[error]no [::1]:80" in text
+
+
+def test_a_search_says_which_releases_it_never_looked_at(search):
+    narrow = tuple(replace(finding, last="2.23.0") for finding in search.behaviours)
+    assert "were not searched" not in shown(search)
+    assert shown(replace(search, behaviours=narrow)).count("Releases after 2.23.0 were not searched.") == 2

@@ -114,6 +114,8 @@ def releases_to_try(behaviour: Behaviour, seen: dict[str, list[Verdict]], repeat
     unsettled = effect(*seen.values()) is Effect.UNSETTLED
 
     def wants_more(ray: str) -> bool:
+        if not in_range(ray, behaviour.known.needs):
+            return False
         if counts[ray][Verdict.UNTESTABLE] or judged[ray] >= max(repeat, MOST_TRIALS):
             return False
         hiding = in_range(ray, behaviour.known.flaky) and not counts[ray][Verdict.PRESENT]

@@ -94,7 +94,8 @@ def pytest_make_collect_report(
     finally:
         sys.path.remove(str(folder))
         for name in sys.modules.keys() - before:
-            if Path(getattr(sys.modules[name], "__file__", None) or "").is_relative_to(folder):
+            file, top = Path(getattr(sys.modules[name], "__file__", None) or ""), name.partition(".")[0]
+            if file == folder / f"{top}.py" or file.is_relative_to(folder / top):
                 del sys.modules[name]
 
 

@@ -92,7 +92,7 @@ def _disagreement(known: Known, ray: str, evidence: Sequence[Judgement], last: J
     head = f"{seen.verdict.capitalize()} on {ray}"
     if len(evidence) >= TRIALS_FOR_A_SURPRISE:
         detail = "." if seen.verdict is Verdict.ABSENT else f": {seen.reason}"
-        message = f"{head} in all {len(evidence)} trials, against {declared}{detail}"
+        message = f"{head} in {len(evidence)} of {len(evidence)} trials, against {declared}{detail}"
         return Assessment(Standing.SURPRISE, message)
     unconfirmed = f"{head}, against {declared}, but a second trial"
     if last.verdict is Verdict.ERROR:

@@ -58,7 +58,7 @@ def _answer(result: Result, finding: Finding, line: Line) -> Answer:
         line=line,
         headline=_headline(finding, line),
         false_ends=tuple(false_ends),
-        advice=_advice(finding),
+        advice=_advice(finding, newest=result.candidates[-1] if result.candidates else None),
         changes=tuple(_change(result, change) for change in finding.changes),
         details=(*_basis(finding, line), *(note for note in notes if note not in false_ends)),
         possibilities=finding.possibilities if finding.outcome is Outcome.INCONCLUSIVE else (),
@@ -88,16 +88,19 @@ def _where(change: Change) -> str:
     return f"after {change.before} and by {change.after}" if change.untestable else f"in {change.after}"
 
 
-def _advice(finding: Finding) -> str | None:
+def _advice(finding: Finding, newest: str | None) -> str | None:
+    beyond = (
+        f" Releases after {finding.last} were not searched." if finding.last not in (None, newest) else ""
+    )
     if finding.safe_from:
-        return f"The oldest release that is safe to move to is {finding.safe_from}."
+        return f"The oldest release that is safe to move to is {finding.safe_from}.{beyond}"
+    no_fix = beyond.strip() or "No fix is known."
     if finding.outcome is Outcome.ALWAYS:
-        return "No fix is known."
+        return no_fix
     if finding.outcome is Outcome.CHANGED and finding.changes:
         last = finding.changes[-1]
         if last.kind is ChangeKind.INTRODUCED:
-            searched = f" up to {finding.last}" if finding.last else ""
-            return f"No fix is known{searched}. The last release seen without it is {last.before}."
+            return f"The last release seen without it is {last.before}. {no_fix}"
     return None
 
 

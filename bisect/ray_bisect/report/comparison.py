@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ray_bisect.model.upgrades import Effect, effect
-from ray_bisect.report.grid import Cell, Grid, Line, judgements
+from ray_bisect.report.grid import Cell, Grid, Line, Reading, judgements
 from ray_bisect.report.text import counted
 
 _TITLES = {
@@ -25,6 +25,8 @@ class Group:
 
 
 def effect_on(line: Line) -> Effect:
+    if any(cell.reading is Reading.UNTESTABLE for cell in line.cells):
+        return Effect.UNTESTABLE
     old, new = ([judged.verdict for judged in judgements(cell.trials, cell.behaviour)] for cell in line.cells)
     return effect(old, new)
 
@@ -50,7 +52,7 @@ def headline(grid: Grid) -> str:
 
 
 def evidence(line: Line) -> str:
-    return ", ".join(f"{_tally(cell)} on {cell.ray}" for cell in line.cells)
+    return ", ".join(f"{tally(cell)} on {cell.ray}" for cell in line.cells)
 
 
 def reason(line: Line) -> str:
@@ -60,5 +62,5 @@ def reason(line: Line) -> str:
     )
 
 
-def _tally(cell: Cell) -> str:
-    return cell.tally if cell.trials else "not run"
+def tally(cell: Cell) -> str:
+    return "not run" if cell.reading is Reading.UNKNOWN else cell.tally

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import pairwise
 
 from ray_bisect.model.findings import ChangeKind, Finding
 from ray_bisect.model.matrix import Assessment, Row, assess
@@ -125,17 +126,29 @@ def build_grid(result: Result) -> Grid:
     named = [*result.candidates, *(trial.ray for trial in result.trials)]
     named += [ray for row in rows for ray in row.releases]
     releases = result.candidates if set(named) == set(result.candidates) else in_order(named)
+    if findings:
+        releases = _searched(result, releases)
 
     lines = []
     for row in rows:
         tried = trials[row.target, row.behaviour]
         cells = [_measured(row.behaviour, ray, tuple(tried.get(ray, ()))) for ray in releases]
         if result.kind is ResultKind.MATRIX:
-            cells = _with_changes(_held_against(row, cells))
+            cells = _with_changes(_with_gaps_filled(row, _held_against(row, cells)))
+        elif result.kind is ResultKind.COMPARE:
+            cells = [_excused(row, cell) for cell in cells]
         elif row.behaviour in findings:
             cells = _with_finding(findings[row.behaviour], cells)
         lines.append(Line(row, tuple(cells)))
     return Grid(releases, tuple(lines))
+
+
+def _searched(result: Result, releases: tuple[str, ...]) -> tuple[str, ...]:
+    """A search that stayed between its ends says nothing of the releases outside them."""
+    spoken_of = {trial.ray for trial in result.trials}
+    spoken_of.update(ray for finding in result.behaviours for ray in (finding.first, finding.last) if ray)
+    places = [index for index, ray in enumerate(releases) if ray in spoken_of]
+    return releases[places[0] : places[-1] + 1] if places else releases
 
 
 def _measured(behaviour: str, ray: str, trials: tuple[Trial, ...]) -> Cell:
@@ -159,44 +172,47 @@ def _with_finding(finding: Finding, cells: list[Cell]) -> list[Cell]:
     return [replace(cell, reading=reading(cell), change=changes.get(cell.ray)) for cell in cells]
 
 
+def _excused(row: Row, cell: Cell) -> Cell:
+    declared = not cell.trials and not in_range(cell.ray, row.known.needs)
+    return replace(cell, reading=Reading.UNTESTABLE) if declared else cell
+
+
 def _held_against(row: Row, cells: list[Cell]) -> list[Cell]:
-    """Assess the planned cells, and fill in the others from the known range where trials bear it out."""
     planned = set(row.releases)
-    cells = [
-        replace(cell, assessment=assess(row.known, cell.ray, judgements(cell.trials, row.behaviour)))
-        if cell.ray in planned
-        else cell
-        for cell in cells
-    ]
-    doubted = _beside_red(cells) | _beside_red(cells[::-1])
     for index, cell in enumerate(cells):
-        if cell.trials:
-            continue
-        if not in_range(cell.ray, row.known.needs):
-            cells[index] = replace(cell, reading=Reading.UNTESTABLE)
-        elif planned and cell.ray not in doubted:
-            present = in_range(cell.ray, row.known.affects)
-            cells[index] = replace(cell, reading=Reading.PRESENT if present else Reading.ABSENT)
+        cell = _excused(row, cell)
+        if cell.ray in planned:
+            cell = replace(
+                cell, assessment=assess(row.known, cell.ray, judgements(cell.trials, row.behaviour))
+            )
+        cells[index] = cell
     return cells
 
 
-def _beside_red(cells: list[Cell]) -> set[str]:
-    """Each red cell, and the releases from there to the next cell that was assessed."""
-    found, red = set(), False
-    for cell in cells:
-        red = cell.is_red if cell.assessment else red
-        if red:
-            found.add(cell.ray)
-    return found
+def _with_gaps_filled(row: Row, cells: list[Cell]) -> list[Cell]:
+    """Only where the nearest trials on both sides and the known range all agree."""
+    anchors = [index for index, cell in enumerate(cells) if cell.trials or cell.is_red]
+    for left, right in pairwise(anchors):
+        shows = cells[left].reading.shows
+        if cells[left].is_red or cells[right].is_red or shows != cells[right].reading.shows:
+            continue
+        for index in range(left + 1, right):
+            if (
+                cells[index].reading is Reading.UNKNOWN
+                and in_range(cells[index].ray, row.known.affects) == shows
+            ):
+                cells[index] = replace(cells[index], reading=Reading.PRESENT if shows else Reading.ABSENT)
+    return cells
 
 
 def _with_changes(cells: list[Cell]) -> list[Cell]:
+    """A change is marked only where no testable release between its two sides is unknown."""
     shown = None
     for index, cell in enumerate(cells):
-        shows = cell.reading.shows
-        if shows is None:
+        if cell.reading is Reading.UNTESTABLE:
             continue
-        if shown is not None and shows != shown:
+        shows = cell.reading.shows
+        if None not in (shown, shows) and shows != shown:
             cells[index] = replace(cell, change=ChangeKind.INTRODUCED if shows else ChangeKind.FIXED)
         shown = shows
     return cells

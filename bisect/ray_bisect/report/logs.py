@@ -13,7 +13,7 @@ _EXCERPTS_PER_TRIAL = 6
 _FILES_PER_TRIAL = 60
 # A node chose these names: anything that a browser might run is left unlinked.
 _TEXT_SUFFIXES = (".log", ".out", ".err", ".txt", ".json", ".jsonl")
-_TELLING = ("driver", "raylet", "gcs_server", "monitor", "controller", "dashboard")
+_TELLING = ("job-driver", "raylet", "gcs_server", "monitor", "controller", "dashboard")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from ray_bisect.report.text import listed, one_line, percent, printable
 
 # With this many, a matrix of any size stays far below the 1 MiB of a step summary.
 _MOST_TROUBLES = 50
-_SPECIAL = re.compile(r"[\\`*_\[\]<|~&#$]|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+>=]|(?<=\d)[.)](?= )")
+_SPECIAL = re.compile(
+    r"[\\`*\[\]<|~&#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.|^[-+>=]|(?<=\d)[.)](?= )"
+)
 
 
 def render(result: Result, grid: Grid) -> str:
@@ -141,7 +143,7 @@ def _compare(result: Result, grid: Grid) -> Iterator[str]:
     for group in comparison.groups(grid):
         yield f"### {group.title}"
         rows = (
-            [_name(line), *(cell.tally for cell in line.cells), text(comparison.reason(line))]
+            [_name(line), *map(comparison.tally, line.cells), text(comparison.reason(line))]
             for line in group.lines
         )
         yield _table(["Behaviour", *map(text, grid.releases), "Why"], rows)

@@ -136,5 +136,12 @@ function show() {
 
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 dialog.addEventListener("close", () => dialog.open || history.replaceState(null, "", location.href.split("#")[0]));
+// On a narrow screen, a grid starts at what matters.
+const telling = document.querySelector(".grid .red") ?? document.querySelector(".grid .change");
+if (telling) {
+  const scroller = telling.closest(".scroll");
+  const offset = telling.getBoundingClientRect().left - scroller.getBoundingClientRect().left;
+  scroller.scrollLeft = offset - 0.65 * scroller.clientWidth;
+}
 addEventListener("hashchange", show);
 show();
