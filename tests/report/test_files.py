@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -92,6 +93,24 @@ def test_a_matrix_tells_known_bugs_from_surprises_and_errors(matrix, tmp_path):
         "leak[2.40.0]": "Error error",
         "leak[2.61.0]": "Error error",
     }
+
+
+def test_junit_keeps_to_what_jenkins_strictest_schema_allows(matrix, tmp_path):
+    ending = {"type", "message"}
+    allowed = {
+        "testsuites": ({"name", "time", "tests", "failures", "errors"}, {"testsuite"}),
+        "testsuite": ({"name", "time", "tests", "failures", "errors", "skipped"}, {"properties", "testcase"}),
+        "properties": (set(), {"property"}),
+        "property": ({"name", "value"}, set()),
+        "testcase": ({"name", "time", "classname"}, {"skipped", "error", "failure", "system-out"}),
+        "system-out": (set(), set()),
+        **dict.fromkeys(["skipped", "error", "failure"], (ending, set())),
+    }
+    write_reports(matrix({"2.1.0": "present", "2.3.0": "error", "2.23.0": "present present"}), tmp_path)
+    for element in ElementTree.parse(tmp_path / "junit.xml").iter():
+        attributes, children = allowed[element.tag]
+        assert set(element.attrib) == attributes
+        assert {child.tag for child in element} <= children
 
 
 def test_an_empty_or_unfinished_matrix_is_not_green(matrix, tmp_path):

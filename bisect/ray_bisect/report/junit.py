@@ -55,6 +55,8 @@ def to_xml(members: Iterable[TestSuite]) -> bytes:
     for suite in members:
         document.append(suite)
     document.update_statistics()
+    # The schema of Jenkins's xUnit plugin allows this count on a suite, but not on the root.
+    del document._elem.attrib["skipped"]
     buffer = io.BytesIO()
     document.write(buffer)
     return buffer.getvalue()
