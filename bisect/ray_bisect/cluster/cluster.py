@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from packaging.version import Version
 
+from ray_bisect.cluster import versions
 from ray_bisect.cluster.container import Container
 from ray_bisect.cluster.dashboard import Dashboard
 from ray_bisect.cluster.faults import Faults
@@ -41,6 +42,11 @@ class Cluster(Faults):
     @property
     def ray(self) -> Version:
         return Version(self.sandbox.environment.contents.ray)
+
+    @property
+    def launcher_autoscaler(self) -> int:
+        """Which autoscaler this release's `ray up` starts by default: 1 or 2."""
+        return versions.launcher_autoscaler(self.ray)
 
     @property
     def head(self) -> RayNode:

@@ -82,3 +82,8 @@ def serve_status_route(ray: Version) -> tuple[int, str]:
     if ray >= Version("2.4"):
         return AGENT_PORT, "/api/serve/applications/"
     return AGENT_PORT if ray >= Version("2.0") else DASHBOARD_PORT, "/api/serve/deployments/status"
+
+
+def launcher_autoscaler(ray: Version) -> int:
+    """The generation of the autoscaler that `ray up` starts by default."""
+    return 2 if ray >= Version("2.50") else 1
