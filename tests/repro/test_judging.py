@@ -74,6 +74,7 @@ THREAD = 'Traceback (most recent call last):\n  File "/opt/threading.py", line 1
         (-11, "", "signal SIGSEGV"),
         (139, "", "signal SIGSEGV"),
         (-6, "[C 1] a.cc:9: Check failed: x > 0\n", "a failed check in Ray's core: Check failed: x > 0"),
+        (1, traceback("OSError: it said Check failed: x"), "OSError at bug.py:7: it said Check failed: x"),
         (1, "(raylet) Check failed: x\n" + traceback("OSError"), "OSError at bug.py:7"),
     ],
 )
@@ -143,6 +144,7 @@ def test_named_signs():
     # The traceback of 3 quotes the line that would have printed "all done".
     assert verdicts(records, good_if_output="all done") == "absent present present untestable"
     assert verdicts(records, bad="2", good_if_output="all done") == "absent present untestable untestable"
+    assert verdicts(records[2:3], bad="3", bad_if_output="lost") == "untestable"
     assert verdicts([ran("1"), ran("2", log_match="boom")], bad_if_log="boom") == "absent present"
     timed = [ran("1", seconds=1), ran("2", seconds=3), ran("3", None, seconds=300), ran("4", 1, seconds=3)]
     assert verdicts(timed, bad="2", bad_if_slower_than=2) == "absent present present untestable"
@@ -175,6 +177,12 @@ def test_ray_failing_to_start_counts_only_when_it_repeats():
     assert verdicts([no_start("9"), no_start("9")], bad="9") == "present present"
     assert verdicts([failed("9"), no_start("5"), no_start("5")], bad="9") == "present untestable untestable"
     assert verdicts([no_start("9"), no_start("9"), ran("9")], bad="9") == "error error absent"
+
+
+def test_a_ray_that_starts_too_slowly_is_no_evidence():
+    slow = failed("9", "Exception: The current node timed out during startup. This could happen because")
+    assert verdicts([slow]) == "error"
+    assert verdicts([slow], bad_if_output="timed out during startup") == "present"
 
 
 def test_a_package_missing_at_both_ends_stops_the_search():

@@ -40,6 +40,13 @@ def test_a_script_takes_what_it_imports_or_names_and_nothing_else(write, read, c
     assert any("would hide the Ray under test" in note for note in repro.notes)
 
 
+def test_keys_and_hidden_folders_are_not_taken_for_named_files(write, read, copied):
+    script = 'cat "$(dirname "$0")/a.txt" $HERE/b.txt ~/.ssh/id .ssh/id\nls .ssh\npython job.py'
+    job = 'row = {"data": 1}\nrow["data"]\nopen("../up.txt")'
+    write({"go.sh": script, "job.py": job, "a.txt": "", "b.txt": "", ".ssh/id": "", "data/big": ""})
+    assert set(copied(read("go.sh"))) == {"go.sh", "job.py", "a.txt", "b.txt"}
+
+
 def test_a_folder_is_copied_less_its_litter(write, read, copied, desk, tmp_path):
     litter = [".git/HEAD", ".env", "env/pyvenv.cfg", "__pycache__/a.pyc", "bisect-results/1/junit.xml"]
     write({f"case/{name}": "1" for name in ["src/main.py", "table.csv", *litter]})

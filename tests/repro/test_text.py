@@ -13,7 +13,8 @@ from ray_bisect.repro.decoding import decode
 from ray_bisect.repro.metadata import read_metadata
 from ray_bisect.repro.notebooks import read_notebook
 from ray_bisect.repro.python_text import clean
-from ray_bisect.repro.reports import choose_block, reported_versions
+from ray_bisect.repro.report_versions import reported_versions
+from ray_bisect.repro.reports import choose_block
 from ray_bisect.repro.settings import settle
 
 STATEMENTS = [

@@ -8,20 +8,21 @@ from pathlib import Path
 import msgspec
 from packaging.version import Version
 
-from ray_bisect.cluster import Cluster, Container, Node, RayNode
+from ray_bisect.cluster import Cluster, Container, Node, RayNode, Redis
 from ray_bisect.cluster.container import last_lines
 from ray_bisect.cluster.sandbox import OWN_LOGS
 from ray_bisect.model.errors import RayStartError, SceneError
-from ray_bisect.repro.judging import Run
 from ray_bisect.repro.layout import FOLDER
+from ray_bisect.repro.runs import Run
 from ray_bisect.repro.signatures import signature_of
 
 OUTPUT_LIMIT = 128 << 10
 _OBJECT_STORE_MB = 1024
 _SUPERVISOR_SECONDS = 60
-_REDIS_PORT = 6379
-_HEAD_ONLY = ("--port", "--include-dashboard", "--dashboard-host", "--dashboard-port", "--system-config")
-_HEAD_ONLY_PREFIXES = ("--ray-client-server-port", "--redis-shard", "--autoscaling-config", "--no-monitor")
+_HEAD_ONLY = (
+    *("--port", "--include-dashboard", "--dashboard-host", "--dashboard-port", "--system-config"),
+    *("--ray-client-server-port", "--redis-shard-ports", "--autoscaling-config", "--no-monitor"),
+)
 _PASSING_FAULTS = ("Timeout", "Connection", "RuntimeError", "Exception", "OSError", "Memory", "Rpc", "signal")
 
 
@@ -82,17 +83,12 @@ def act(cluster: Cluster, plan: Plan) -> Run:
 def set_up(cluster: Cluster, plan: Plan) -> list[RayNode]:
     """The nodes, head first, each with a copy of the files."""
     cluster.sandbox.allow_network = plan.allow_network
+    head = _node(plan, plan.head_cpus, plan.start_args, cluster.add_redis() if plan.redis else None)
     if plan.starts_ray:
-        head = _node(plan, plan.head_cpus, _start_redis(cluster) if plan.redis else {}, plan.start_args)
-        worker = _node(plan, plan.cpus, {}, _for_workers(plan.start_args))
-        cluster.start(head, [worker] * plan.workers)
+        cluster.start(head, [_node(plan, plan.cpus, _for_workers(plan.start_args))] * plan.workers)
         nodes = cluster.nodes
     else:
-        nodes = [
-            cluster.add_node(
-                "head", _node(plan, plan.head_cpus, _start_redis(cluster) if plan.redis else {}, ())
-            )
-        ]
+        nodes = [cluster.add_node("head", head)]
     if plan.archive is not None:
         archive = Path(plan.archive).read_bytes()
         with ThreadPoolExecutor() as pool:
@@ -106,16 +102,17 @@ def driver_variables(cluster: Cluster, plan: Plan) -> dict[str, str]:
     return {"PYTHONUNBUFFERED": "1", **joining, **plan.variables}
 
 
-def _node(plan: Plan, cpus: int, variables: dict[str, str], start_args: tuple[str, ...]) -> Node:
+def _node(plan: Plan, cpus: int, start_args: tuple[str, ...], storage: Redis | None = None) -> Node:
     custom = dict(plan.resources)
     # `ray start` takes GPUs by an option of their own. They are only counted: no device is passed in.
     gpus = [f"--num-gpus={custom.pop('GPU'):g}"] if "GPU" in custom else []
     return Node(
         cpus=cpus,
         resources=custom,
-        variables={**variables, **plan.variables},
+        variables=plan.variables,
         start_args=(*gpus, *start_args),
         object_store_mb=_OBJECT_STORE_MB,
+        storage=storage,
     )
 
 
@@ -124,19 +121,10 @@ def _for_workers(arguments: tuple[str, ...]) -> tuple[str, ...]:
     skipping = False
     for argument in arguments:
         if argument.startswith("--"):
-            skipping = argument.partition("=")[0] in _HEAD_ONLY or argument.startswith(_HEAD_ONLY_PREFIXES)
+            skipping = argument.partition("=")[0] in _HEAD_ONLY
         if not skipping:
             kept.append(argument)
     return tuple(kept)
-
-
-def _start_redis(cluster: Cluster) -> dict[str, str]:
-    redis = cluster.add_container("redis")
-    redis.spawn(["redis-server", "--protected-mode", "no", "--save", ""], log="redis")
-    cluster.wait_until(
-        "Redis answers", lambda: redis.run(["redis-cli", "ping"], check=False, quiet=True).status == 0
-    )
-    return {"RAY_REDIS_ADDRESS": f"{redis.address}:{_REDIS_PORT}"}
 
 
 def _unpack(archive: bytes, node: Container) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from docker.utils.socket import STDERR, SocketError, frames_iter
 
 from ray_bisect.cluster import Container
+from ray_bisect.cluster.sandbox import UNPRIVILEGED
 from ray_bisect.engine.commands import exit_status
 from ray_bisect.model.errors import EngineError, UsageError
 from ray_bisect.repro.layout import FOLDER
@@ -33,7 +34,7 @@ class Conduit:
             api = self._engine.api
             self._id = api.exec_create(
                 node.id,
-                list(command),
+                [*UNPRIVILEGED, *command],
                 stdin=True,
                 tty=terminal,
                 environment=dict(variables or {}),

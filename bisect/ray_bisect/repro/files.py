@@ -1,19 +1,15 @@
-"""Which of the user's files a node gets, and the archive that they travel in."""
+"""Which of the user's files a node gets."""
 
 import ast
-import hashlib
-import io
 import os
 import re
-import tarfile
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ray_bisect.model.errors import UsageError
+from ray_bisect.repro.bundle import File
 from ray_bisect.repro.decoding import TEXT_LIMIT, decode
 from ray_bisect.repro.habits import imports
 from ray_bisect.repro.python_text import clean, parse
@@ -25,14 +21,9 @@ SHELL_SUFFIXES = (".sh", ".bash")
 _LEFT_OUT = ("__pycache__", "node_modules", "bisect-results")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _NAMING_SUFFIXES = (".yaml", ".yml", *SHELL_SUFFIXES)
+# How a shell script says "beside me": $HERE/, "${DIR}"/ or $(dirname "$0")/.
+_OWN_FOLDER = re.compile(r"""(?:\$\{?(?!HOME\b)\w+\}?|\))"?/""")
 _MEASURING_SECONDS = 1.0
-_KEPT_SECONDS = 2 * 24 * 3600
-
-
-@dataclass(frozen=True)
-class File:
-    content: bytes
-    executable: bool = False
 
 
 class Copy:
@@ -72,9 +63,9 @@ class Copy:
     def _named_by(self, name: str, text: str, python: bool) -> Iterator[Path]:
         here = (self.root / name).parent
         tree = parse(text) if python else None
-        strings = [re.sub(r"(?m)^\s*#.*", "", text)]
+        strings = [_OWN_FOLDER.sub(" ", re.sub(r"(?m)^\s*#.*", "", text))]
         if tree is not None:
-            unused = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+            unused = {id(part) for node in ast.walk(tree) for part in _never_paths(node)}
             constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant))
             strings = [n.value for n in constants if isinstance(n.value, str) and id(n) not in unused]
         for folder in dict.fromkeys((here, self.root)):
@@ -94,14 +85,17 @@ class Copy:
     def _mentioned(self, folder: Path, string: str, *, whole_folders: bool) -> Iterator[Path]:
         quoted = [single or double for single, double in re.findall(r"'([^'\n]+)'|\"([^\"\n]+)\"", string)]
         for word in dict.fromkeys([string, *quoted, *re.findall(r"[\w.*/+@-]+", string)]):
-            # In a shell script, the slash in front is what is left of "$HERE/".
-            relative = PurePosixPath(word.lstrip("/") if whole_folders else word)
-            if not relative.parts or relative.is_absolute() or ".." in relative.parts or "\0" in word:
+            relative = PurePosixPath(word)
+            if not relative.parts or relative.is_absolute() or "\0" in word or relative.name == "..":
+                continue
+            # Hidden folders, such as .ssh, are where secrets are kept.
+            if any(part.startswith(".") for part in relative.parts[:-1]):
                 continue
             if os.path.isfile(folder / relative):  # noqa: PTH113
                 yield folder / relative
             elif os.path.isdir(folder / relative):  # noqa: PTH112
-                if word != "ray" and (word == string or "/" in word or whole_folders):
+                is_path = word == string or "/" in word or whole_folders
+                if is_path and word != "ray" and _is_wanted(folder / relative):
                     yield from self._walk(folder / relative)
             elif re.fullmatch(r"[\w./-]*\*[\w-]*\.\w+", word):
                 yield from (path for path in folder.glob(str(relative)) if path.is_file())
@@ -166,6 +160,17 @@ class Copy:
         )
 
 
+def _never_paths(node: ast.AST) -> Iterable[ast.AST | None]:
+    """Docstrings and keys: batch["data"] does not name the folder data/."""
+    if isinstance(node, ast.Expr):
+        return [node.value]
+    if isinstance(node, ast.Subscript):
+        return [node.slice]
+    if isinstance(node, ast.Dict):
+        return node.keys
+    return [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+
+
 def _is_wanted(folder: Path) -> bool:
     is_environment = any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)
     return not (folder.name.startswith(".") or folder.name in _LEFT_OUT or is_environment)
@@ -183,33 +188,3 @@ def _read(path: Path) -> File:
         text = decode(content, str(path))
         content = (clean(text) if path.suffix == ".py" else text).encode(errors="replace")
     return File(content, executable or is_script)
-
-
-def digest_files(files: Mapping[str, File]) -> str:
-    summary = [
-        (name, hashlib.sha256(f.content).hexdigest(), f.executable) for name, f in sorted(files.items())
-    ]
-    return hashlib.sha256(ascii(summary).encode()).hexdigest()
-
-
-def store(files: Mapping[str, File], folder: Path) -> Path:
-    """Writes the archive once, so that an edit during a search cannot reach its later trials."""
-    archive = folder / f"{digest_files(files)}.tar"
-    with (
-        tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial,
-        tarfile.open(None, "w", partial) as tar,
-    ):
-        for name, file in sorted(files.items()):
-            member = tarfile.TarInfo(name)
-            member.size, member.mode = len(file.content), 0o755 if file.executable else 0o644
-            # Ray zips a job's working_dir, and a zip file cannot hold a date before 1980.
-            member.mtime = int(time.time())
-            tar.addfile(member, io.BytesIO(file.content))
-    Path(partial.name).replace(archive)
-    for old in folder.iterdir():
-        try:
-            if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
-                old.unlink()
-        except FileNotFoundError:
-            continue
-    return archive

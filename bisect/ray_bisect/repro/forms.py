@@ -15,7 +15,8 @@ from ray_bisect.repro.layout import AWAITING_RUNNER
 from ray_bisect.repro.metadata import Metadata, read_metadata
 from ray_bisect.repro.notebooks import read_notebook
 from ray_bisect.repro.python_text import awaits_at_top, clean, require_valid, syntax_error
-from ray_bisect.repro.reports import choose_block, reported_versions
+from ray_bisect.repro.report_versions import reported_versions
+from ray_bisect.repro.reports import choose_block
 
 # Stopping at the first failure leaves one traceback to take the signature from.
 _PYTEST = ("python", "-m", "pytest", "-x", "-s", "--tb=short", "--color=no", "-p", "no:cacheprovider")

@@ -11,8 +11,9 @@ from packaging.requirements import Requirement
 
 from ray_bisect.home import Home
 from ray_bisect.model.errors import UsageError
+from ray_bisect.repro.bundle import digest_files, store
 from ray_bisect.repro.decoding import decode
-from ray_bisect.repro.files import Copy, digest_files, store
+from ray_bisect.repro.files import Copy
 from ray_bisect.repro.forms import Program, read_command, read_path, read_text_of
 from ray_bisect.repro.habits import study
 from ray_bisect.repro.judging import Judge
@@ -121,7 +122,7 @@ def _spelled(options: Mapping[str, Any]) -> list[str]:
     words = []
     for name, value in options.items():
         for one in value if isinstance(value, list | tuple) else [value]:
-            text = f"{one:g}" if isinstance(one, float) else str(one)
+            text = str(one).removesuffix(".0") if isinstance(one, float) else str(one)
             words += (
                 [f"--{name}"]
                 if one is True

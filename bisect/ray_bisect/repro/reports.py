@@ -1,4 +1,4 @@
-"""Finding the repro, and the release that it was seen on, in a bug report."""
+"""Finding the repro in a bug report."""
 
 import ast
 import re
@@ -14,16 +14,6 @@ _PYTHON_LABELS = {"python", "py", "python3", "py3", "pycon", "ipython", "ipython
 _SHELL_LABELS = {"sh", "bash", "shell", "zsh", "console", "shell-session"}
 _RUNS_RAY = re.compile(r"^(?:\w+=\S* )*(?:ray|serve) [-a-z]", re.MULTILINE)
 _IMPORTS_RAY = re.compile(r"^\s*(?:from ray\b|import (?:.*, *)?ray\b)", re.MULTILINE)
-_VERSION = r"v?([1-9]\.\d{1,3}(?:\.\d{1,2})?(?:rc\d+)?)(?!\.?\w)"
-_RAY_VERSION = re.compile(
-    rf"(?<![\w/.-])ray(?:\[[\w, -]*\])?(?:[\s:=,|*`'\"(-]|\.__version__|version|is)*?{_VERSION}",
-    re.IGNORECASE,
-)
-_VERSIONS_SECTION = re.compile(
-    r"^\W*Versions?(?: ?/ ?Dependencies)?\W*$(.*?)(?=^#+ |^\W*Reproduction script|\Z)",
-    re.IGNORECASE | re.MULTILINE | re.DOTALL,
-)
-_PASSED_THERE = re.compile(r"(?<!not )(?<!n't )\b(?:work(?:s|ed)|fine|fixed)\b[^.,;\n]*\Z", re.IGNORECASE)
 _LONGEST_STATEMENT = 200
 
 
@@ -203,21 +193,3 @@ def _without_prose_ends(code: str) -> str:
     before = [other.end_lineno or 0 for other in tree.body if other.lineno < statements[0].lineno]
     skipped = max(before, default=0)
     return "\n" * skipped + "\n".join(code.split("\n")[skipped : statements[-1].end_lineno]) + "\n"
-
-
-def reported_versions(text: str) -> list[str]:
-    """The Ray versions that the report says it failed on. Its `Versions` section speaks first."""
-    text = plain_spaces(text)
-    section = heading[1] if (heading := _VERSIONS_SECTION.search(text)) else ""
-    bare = re.findall(rf"\A\W*{_VERSION}[ \t`*]*$", section, re.MULTILINE)
-    found = _versions_in(section) or bare or _versions_in(text)
-    return list(dict.fromkeys(version if version.count(".") == 2 else f"{version}.0" for version in found))
-
-
-def _versions_in(text: str) -> list[str]:
-    return [
-        found[1]
-        for found in _RAY_VERSION.finditer(text)
-        if not _PASSED_THERE.search(text[max(0, found.start() - 40) : found.start()])
-        and not re.match(r"\W*(?:work(?:s|ed)|is fine)\b", text[found.end() : found.end() + 20])
-    ]

@@ -70,14 +70,15 @@ def plain(output: str) -> str:
 def signature_of(status: int, output: str) -> Signature:
     """Of a command that ended with `status`, which is not 0. A negative one is a signal."""
     lines = plain(output).split("\n")
+    number = -status if status < 0 else status - 128
+    killed = number in set(signal.Signals)
+    if not killed and (found := _from_pytest("\n".join(lines)) or _from_traceback(lines)):
+        return found
     # A worker's lines reach the driver behind a "(pid=...)". They are not the driver's crash.
     if check := next((line for line in lines if "Check failed" in line and not line.startswith("(")), None):
         return Signature("a failed check in Ray's core", message=_short(check[check.index("Check failed") :]))
-    number = -status if status < 0 else status - 128
-    if number in set(signal.Signals):
+    if killed:
         return Signature(f"signal {signal.Signals(number).name}")
-    if found := _from_pytest("\n".join(lines)) or _from_traceback(lines):
-        return found
     last = next((line for line in reversed(lines) if line.strip() and not line.startswith("(")), "")
     return Signature(f"exit status {status}", missing=_missing_in(last), message=_short(last))
 
@@ -138,13 +139,12 @@ def _own(file: str) -> str | None:
 def _exception(lines: list[str], place: str) -> Signature:
     found = _EXCEPTION.fullmatch(lines[0])
     kind, cause, message = found.groups("") if found else ("an exception", "", lines[0])
-    if kind == "RayTaskError" or kind in _FORMER_NAMES or kind == "RayActorError":
-        # The message is the worker's traceback. Its last line is what went wrong there.
+    if kind in ("RayTaskError", "RayActorError", "ActorDiedError"):
+        # The message is the worker's traceback, which ends with what went wrong there.
         kind = re.findall(r"\w+", cause or kind)[-1]
         causes = [line for line in lines[1:60] if re.match(r"[\w.]*(?:Error|Exception): ", line)]
         own = [line for line in lines[1:60] if re.match(rf"(?:\w+\.)*{kind}(?::|$)", line)]
-        if cause or kind != "ModuleNotFoundError":
-            message = own[0].partition(":")[2] if own else causes[0] if causes else message
+        message = own[0].partition(":")[2] if own else causes[0] if causes else message
     return Signature(_FORMER_NAMES.get(kind, kind), place, _missing_in(message), _short(message))
 
 
