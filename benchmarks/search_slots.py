@@ -50,8 +50,8 @@ def search(rate: float, seed: int, slots: int) -> tuple[float, int, bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--searches", type=int, default=300, help="at each rate")
-    parser.add_argument("--rates", type=float, nargs="+", default=(1.0, 0.5, 0.2))
+    parser.add_argument("--searches", type=int, default=150, help="at each rate")
+    parser.add_argument("--rates", type=float, nargs="+", default=(1.0, 0.5))
     parser.add_argument("--slots", type=int, default=4)
     arguments = parser.parse_args()
     rows = []
