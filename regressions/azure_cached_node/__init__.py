@@ -1,0 +1,1 @@
+"""A package, so that the three scenes can share modules."""
