@@ -14,7 +14,7 @@ from ray_bisect.cli.options import environment_options
 from ray_bisect.cli.repro_options import load_repro, surroundings_options
 from ray_bisect.cli.targets import TargetCommand, hinted, tell, trailing_words
 from ray_bisect.cluster import RayNode
-from ray_bisect.cluster.node import DASHBOARD_PORT
+from ray_bisect.cluster.versions import DASHBOARD_PORT
 from ray_bisect.home import Home
 from ray_bisect.hunt.course import Recipe
 from ray_bisect.model.errors import UsageError

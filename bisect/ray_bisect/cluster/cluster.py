@@ -15,15 +15,15 @@ from ray_bisect.cluster.container import Container
 from ray_bisect.cluster.dashboard import Dashboard
 from ray_bisect.cluster.faults import Faults
 from ray_bisect.cluster.jobs import Job, Jobs
-from ray_bisect.cluster.node import DASHBOARD_PORT, GCS_PORT, Node, RayNode, node_variables
+from ray_bisect.cluster.node import GCS_PORT, Node, RayNode, node_variables
 from ray_bisect.cluster.sandbox import MEGABYTE, Sandbox
 from ray_bisect.cluster.services import Redis, Switch
+from ray_bisect.cluster.versions import DASHBOARD_PORT
 from ray_bisect.cluster.waiting import poll
 from ray_bisect.model.errors import DeadlineError, SceneError
 
 T = TypeVar("T")
 
-_LISTENS = "for _ in {1..20}; do (: </dev/tcp/$0/$1) 2>/dev/null && exit; sleep 0.05; done; exit 1"
 # As KubeRay sets it. By default a worker gives up after a minute without a head.
 _PATIENT = {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"}
 
@@ -86,8 +86,7 @@ class Cluster(Faults):
 
     def _join(self, name: str, spec: Node, head_up: Future[None]) -> RayNode:
         worker = self._add_idle_worker(name, spec)
-        listens = ["bash", "-c", _LISTENS, self.head.address, str(GCS_PORT)]
-        while not head_up.done() and worker.run(listens, check=False, quiet=True).status != 0:
+        while not head_up.done() and not worker.reaches(self.head.address, GCS_PORT, within=3):
             pass
         if head_up.done():
             head_up.result()

@@ -23,7 +23,7 @@ _SHUT_DOWN = Path(__file__).with_name("programs") / "shut_down.sh"
 _KILLED = 137
 _GRACE_SECONDS = 15
 _READ_LIMIT = 64 * MEGABYTE
-_LISTENS = "until (: </dev/tcp/$0/$1) 2>/dev/null; do sleep 0.05; done"
+_CONNECTS = "until (: </dev/tcp/$0/$1) 2>/dev/null; do sleep 0.1; done"
 _OOM_COUNTERS = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null"
 
 
@@ -123,10 +123,14 @@ class Container:
             self.sandbox.timeline.observation(f"{method} {url} -> {response}", self.name)
         return response
 
+    def reaches(self, host: str, port: int, *, within: float) -> bool:
+        """Whether a TCP connection from here succeeds in that many seconds of trying."""
+        connects = ["bash", "-c", _CONNECTS, host, str(port)]
+        return self.run(connects, timeout=within, check=False, quiet=True).status == 0
+
     def wait_for_port(self, port: int, *, timeout: float = 60) -> None:
         """Waits until something in this container listens on a TCP port."""
-        listens = ["bash", "-c", _LISTENS, self.address, str(port)]
-        if self.run(listens, timeout=timeout, check=False, quiet=True).status != 0:
+        if not self.reaches(self.address, port, within=timeout):
             raise DeadlineError(f"Nothing on {self.name} listened on port {port} within {timeout:g} s.")
 
     def launch(self) -> None:

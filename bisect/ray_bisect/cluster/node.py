@@ -14,7 +14,6 @@ from ray_bisect.cluster.services import REDIS_PORT, Redis
 from ray_bisect.model.errors import DeadlineError, RayStartError
 
 GCS_PORT = 6379
-DASHBOARD_PORT = versions.DASHBOARD_PORT
 _START_SECONDS = 180
 _KILLED = 137
 
@@ -87,6 +86,11 @@ class RayNode(Container):
         self.started, self.joined = True, join
         self.sandbox.timeline.observation("Ray is up", self.name)
 
+    def wait_for_agent(self) -> None:
+        """Ray's agent starts after `ray start` has ended. If it finds no head, it takes its node down."""
+        if port := versions.agent_port(self.ray):
+            self.wait_for_port(port, timeout=_START_SECONDS)
+
     def launch(self) -> None:
         if self.started:
             self.start_ray(self.joined)
@@ -97,8 +101,6 @@ class RayNode(Container):
 
 def node_variables(spec: Node, ray: Version) -> dict[str, str]:
     variables = versions.quick_failure_detection(ray) if spec.quick_failure_detection else {}
-    # On a busy machine the agent misses Ray's own 30 s, and the node dies after `ray start` has succeeded.
-    variables["RAY_agent_register_timeout_ms"] = "600000"
     if spec.storage:
         variables["RAY_REDIS_ADDRESS"] = f"{spec.storage.address}:{REDIS_PORT}"
         # Without a name of its own, each head would make one up and find no state under it.

@@ -30,7 +30,12 @@ SEALING_VARIABLES = {
 }
 
 # On a busy machine a raylet would otherwise give up on its agent after 30 s, and take its node down.
-_PATIENCE_VARIABLES = {"RAY_agent_register_timeout_ms": "300000"}
+# Newer dashboards are as quick to give up on their own parts.
+_PATIENCE_VARIABLES = {
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "300",
+    "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "300",
+}
 
 UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
 """Goes before every command but our own changes to routes, so that nothing can put the route out back."""

@@ -28,6 +28,11 @@ def quick_failure_detection(ray: Version) -> dict[str, str]:
     return {"RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "1000"}
 
 
+def agent_port(ray: Version) -> int | None:
+    """Before 2.0 the agent picks a port at random."""
+    return AGENT_PORT if ray >= Version("2.0") else None
+
+
 def nodes_path(ray: Version) -> str:
     """Before 2.2 the state API leaves out addresses and places, so the dashboard's own pages stand in."""
     return f"/api/v0/nodes?{_WHOLE_LIST}" if ray >= _STATE_API else "/nodes?view=summary"
@@ -81,7 +86,7 @@ def serve_status_route(ray: Version) -> tuple[int, str]:
         return DASHBOARD_PORT, "/api/serve/applications/"
     if ray >= Version("2.4"):
         return AGENT_PORT, "/api/serve/applications/"
-    return AGENT_PORT if ray >= Version("2.0") else DASHBOARD_PORT, "/api/serve/deployments/status"
+    return agent_port(ray) or DASHBOARD_PORT, "/api/serve/deployments/status"
 
 
 def launcher_autoscaler(ray: Version) -> int:
