@@ -104,7 +104,9 @@ def timed(root: Path, *arguments: str) -> tuple[float, str]:
 
 
 def our_way(root: Path, base: str) -> float:
-    command = ["worker-leak", "--good", GOOD, "--bad", BAD, "--base-image", base, "--no-control", "--json"]
+    command = ["worker-leak", "--good", GOOD, "--bad", BAD, "--base-image", base, "--json"]
+    # The plain way runs no control, and does not ask whether it was Ray or a dependency.
+    command += ["--no-control", "--no-blame"]
     try:
         seconds, output = timed(root, *command)
         trials, (change,) = json.loads(output)["trials"], json.loads(output)["behaviours"][0]["changes"]

@@ -50,7 +50,9 @@ class PlainImages:
     def _build_release(self, spec: EnvironmentSpec) -> None:
         base = self._python_image(spec.python)
         context = self._home.cache_folder("context")
-        installer = Installer(self._home, IndexSettings.locate(), spec.python, self._engine.architecture, Errand())
+        installer = Installer(
+            self._home, IndexSettings.locate(), spec.python, self._engine.architecture, Errand()
+        )
         published = self._catalog.resolve(spec.ray).published
         pins = resolve(installer, Request(f"ray[default,serve]=={spec.ray}", (), published)).requirements
         cache = self._home.cache_folder("downloads", "uv")

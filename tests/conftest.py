@@ -1,4 +1,6 @@
 import pytest
+from loopback_index import loopback_index, no_index_settings  # noqa: F401
+from shop import _no_registry, docker_engine, own_home, shop  # noqa: F401
 
 from ray_bisect.engine import Engine
 from ray_bisect.model.errors import EngineError
@@ -6,9 +8,12 @@ from ray_bisect.model.errors import EngineError
 
 def pytest_addoption(parser):
     parser.addoption("--without-engine", action="store_true", help="Skip the tests that need Docker.")
+    parser.addoption("--slow", action="store_true", help="Also run the tests that take minutes each.")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("it takes --slow")
     if not item.get_closest_marker("engine"):
         return
     if item.config.getoption("without_engine"):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from filelock import FileLock
@@ -15,6 +16,8 @@ from ray_bisect.home import Home
 from ray_bisect.model.errors import MachineryError
 from ray_bisect.model.findings import Finding
 from ray_bisect.model.trials import Record
+
+T = TypeVar("T")
 
 FORMAT = 1
 _BUSY_SECONDS = 60
@@ -68,7 +71,7 @@ class Ledger:
                 "SELECT record FROM trials WHERE key IN (SELECT value FROM json_each(?)) ORDER BY rowid",
                 (_text(keys),),
             ).fetchall()
-        return [msgspec.json.decode(text, type=Record) for (text,) in rows]
+        return self._readable(rows, Record)
 
     def save_search(self, search: PastSearch) -> None:
         with self._open() as database:
@@ -78,8 +81,17 @@ class Ledger:
         """Newest first."""
         with self._open() as database:
             rows = database.execute("SELECT search FROM searches").fetchall()
-        searches = [msgspec.json.decode(text, type=PastSearch) for (text,) in rows]
-        return sorted(searches, key=lambda search: search.started, reverse=True)
+        return sorted(self._readable(rows, PastSearch), key=lambda search: search.started, reverse=True)
+
+    def _readable(self, rows: Sequence[tuple[str]], kind: type[T]) -> list[T]:
+        entries = []
+        for (text,) in rows:
+            with contextlib.suppress(msgspec.DecodeError):
+                entries.append(msgspec.json.decode(text, type=kind))
+        warning = f"Some entries of the ledger {self.path} are damaged. They are kept, and passed over."
+        if len(entries) < len(rows) and warning not in self.warnings:
+            self.warnings.append(warning)
+        return entries
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

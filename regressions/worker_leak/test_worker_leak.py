@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from ray_bisect.toolkit import Node, known
+from ray_bisect.toolkit import Node, SceneError, known
 
 PATIENCE_SECONDS = 4
 
@@ -19,7 +19,7 @@ def loops(cluster, task):
     """Whether the task's process is alive and beats again. One that does neither is an error."""
     node = next(worker for worker in cluster.workers if worker.name == task["node"])
     look = node.run(node.program("beats_again.sh", task["role"], task["pid"]), timeout=30, quiet=True)
-    return look.stdout.strip() == "beats"
+    return {"beats": True, "gone": False}[look.stdout.strip()]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +34,10 @@ def aftermath(cluster, trigger):
     gone = cluster.watch(
         "the child is gone", lambda: not loops(cluster, seen["child"]), seconds=patience, every=1
     )
+    # A node that dies takes its tasks with it, which would look like the fix.
+    for node in cluster.nodes:
+        if node.run(["pgrep", "--exact", "--runstates=R,S,D", "raylet"], check=False, quiet=True).status:
+            raise SceneError(f"Ray has died on {node.name}, so the scene is not the report's.")
     return Aftermath(seen, child_outlives_job=not gone, watched=patience)
 
 

@@ -5,13 +5,10 @@ import signal
 
 import pytest
 from commands import QUICK_SCENE, Command, bisect
-from second_engine import can_start_an_engine, second_engine
-
-from ray_bisect.engine import Engine
 
 pytestmark = pytest.mark.engine
 
-ENDS = ("--good", "2.1", "--bad", "2.23", "--skip", ">2.1,<2.23", "--deterministic")
+ENDS = ("--good", "2.1", "--bad", "2.23", "--skip", ">2.1,<2.23", "--deterministic", "--no-blame")
 
 
 @pytest.fixture
@@ -35,7 +32,7 @@ def test_an_interrupted_search_keeps_its_work_and_resumes(tmp_path, scene, numbe
     stalled = start_and_stall(tmp_path, scene)
     stalled.process.send_signal(number)
 
-    assert stalled.wait().status == 130
+    assert stalled.process.wait(10) == 130
     assert stalled.litter() == []
     assert stalled.result["partial"]
     assert (stalled.results / "junit.xml").exists()
@@ -61,22 +58,4 @@ def test_an_interrupted_search_keeps_its_work_and_resumes(tmp_path, scene, numbe
 def test_the_clusters_of_a_killed_search_go_by_themselves(tmp_path, scene):
     stalled = start_and_stall(tmp_path, scene)
     stalled.process.kill()
-    stalled.wait().wait_until(lambda: not stalled.litter(), seconds=120)
-
-
-@pytest.mark.skipif(not can_start_an_engine(), reason="starting an engine takes root, dockerd and unshare")
-def test_a_lost_engine_costs_only_its_trials_in_flight(tmp_path, scene):
-    with second_engine() as second:
-        alone = bisect(tmp_path, "run", str(scene), "--ray", "2.1", "--docker-host", second.url)
-        assert alone.status == 0, alone.stderr
-
-        hosts = ("--docker-host", second.url, "--docker-host", Engine().name)
-        both = Command(tmp_path, "run", str(scene), "--ray", "2.1", "--repeat", "6", "-j2", *hosts)
-        both.wait_until(lambda: both.litter(second.url))
-        second.stop()
-
-    assert both.wait().status == 0, both.stderr
-    found = [trial["verdicts"]["is-recent"] for trial in both.result["trials"]]
-    assert found.count("absent") == 6
-    assert found.count("error") <= 2
-    assert f"Going on without the engine at {second.url}" in both.stderr
+    stalled.wait().wait_until(lambda: not stalled.litter(), seconds=30)

@@ -28,9 +28,8 @@ def test_json_has_the_promised_keys(search):
     assert (document["schema"], document["target"], document["partial"]) == (1, "worker-leak", False)
     leak = document["behaviours"][0]
     assert (leak["outcome"], leak["premise_held"], leak["safe_from"]) == ("changed", False, "2.23.0")
-    assert leak["changes"] == [
-        {"kind": "fixed", "before": "2.22.0", "after": "2.23.0", "confidence": 0.975, "untestable": []}
-    ]
+    promised = {"kind": "fixed", "before": "2.22.0", "after": "2.23.0", "confidence": 0.975, "untestable": []}
+    assert leak["changes"] == [{**promised, "cause": None, "commits": None, "shift": None}]
     assert document["trials"][0].keys() >= {"ray", "python", "verdicts", "reasons", "seconds", "reused"}
 
 

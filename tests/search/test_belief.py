@@ -116,7 +116,7 @@ def test_no_beliefs_need_no_trials():
     "settings", [{"confidence": 1}, {"confidence": 0.5}, {"min_rate": 0}, {"min_rate": float("nan")}]
 )
 def test_impossible_settings_are_refused(settings):
-    with pytest.raises(UsageError, match="must be above"):
+    with pytest.raises(UsageError, match=r"must be (above|from)"):
         Settings(**settings)
 
 

@@ -15,12 +15,12 @@ QUICK_SCENE = str(Path(__file__).with_name("quick_scene"))
 
 
 class Command:
-    def __init__(self, folder, *arguments, **variables):
+    def __init__(self, folder, *arguments, through=(), **variables):
         self.folder = folder
         self._errors = folder / "stderr.txt"
         with self._errors.open("w") as errors:
             self.process = subprocess.Popen(
-                [BISECT, *arguments],
+                [*through, BISECT, *arguments],
                 cwd=folder,
                 env={**os.environ, **variables},
                 stdout=subprocess.PIPE,
@@ -34,7 +34,7 @@ class Command:
         finally:
             self.process.kill()
         self.status = self.process.returncode
-        assert "Traceback" not in self.stderr
+        assert "Traceback" not in self.stderr, self.stderr
         return self
 
     @property
@@ -56,10 +56,10 @@ class Command:
         return [each["Id"] for each in things if each["Labels"][OWNER_LABEL].endswith(f":{self.process.pid}")]
 
     def wait_until(self, condition, seconds=900):
-        deadline = time.monotonic() + seconds
+        deadline, running = time.monotonic() + seconds, self.process.returncode is None
         while not condition():
             assert time.monotonic() < deadline, self.stderr
-            assert self.process.poll() is None or self.process.returncode < 0, self.stderr
+            assert not (running and self.process.poll() is not None), self.stderr
             time.sleep(0.2)
 
 

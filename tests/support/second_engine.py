@@ -1,8 +1,10 @@
 """An engine of the test's own. Its network namespace keeps it away from the host's bridge and firewall."""
 
 import contextlib
+import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -24,7 +26,9 @@ class SecondEngine:
 
     def start(self):
         folder = self.folder
-        (folder / "daemon.json").write_text("{}")
+        # One network's worth of addresses, which a test can use up.
+        pools = [{"base": "172.30.0.0/24", "size": 24}]
+        (folder / "daemon.json").write_text(json.dumps({"default-address-pools": pools, "bridge": "none"}))
         command = [
             *("unshare", "--net", "--mount", "--propagation=private", "dockerd"),
             f"--host={self.url}",
@@ -45,6 +49,14 @@ class SecondEngine:
                 return Engine(self.url).info
             time.sleep(0.3)
         raise AssertionError(f"The second engine did not start:\n{(folder / 'log').read_text()[-3000:]}")
+
+    @contextlib.contextmanager
+    def hanging(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self):
         if self._process.poll() is None:

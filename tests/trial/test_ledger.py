@@ -58,8 +58,8 @@ def test_a_newer_format_is_refused_and_left_alone(home):
 
 
 def test_the_key_follows_content_options_and_environment():
-    def key(digest="d", fingerprint="f", **options):
-        return ledger_key(SimpleNamespace(digest=digest, options=options), fingerprint)
+    def key(digest="d", fingerprint="f", metric=None, **options):
+        return ledger_key(SimpleNamespace(digest=digest, options=options, metric=metric), fingerprint)
 
-    assert len({key(), key(digest="e"), key(fingerprint="g"), key(workers=1)}) == 4
+    assert len({key(), key(digest="e"), key(fingerprint="g"), key(workers=1), key(metric="time")}) == 5
     assert key(_only_for_judging=1) == key()

@@ -1,6 +1,8 @@
 """The command line. Each command is a module, imported only when it is called, so that help is instant."""
 
+import contextlib
 import importlib
+import os
 import signal
 import sys
 from types import FrameType
@@ -90,6 +92,12 @@ def main() -> None:
         status = _complain(
             "This is a bug in ray-bisect. Please report it with the lines above.", RayBisectError.exit_status
         )
+    if status == Cancelled.exit_status:
+        # Python would wait for threads that a hung engine holds. The janitor finishes their clean-up.
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(status)
     sys.exit(status)
 
 

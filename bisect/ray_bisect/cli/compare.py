@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ray_bisect.cli.catalogs import catalog_for, with_wheels
 from ray_bisect.cli.live import LiveProgress
 from ray_bisect.cli.options import engine_options, environment_options, output_options
 from ray_bisect.cli.outputs import carry_out, present, results_folder
@@ -14,7 +15,6 @@ from ray_bisect.hunt.course import Recipe
 from ray_bisect.matrix.comparing import Comparing
 from ray_bisect.matrix.conditions import Conditions
 from ray_bisect.model.errors import UsageError
-from ray_bisect.releases import load_catalog
 
 
 @click.command("compare")
@@ -38,9 +38,7 @@ def command(
     repeat: int,
     jobs: int | None,
     docker_hosts: tuple[str, ...],
-    python: str | None,
-    base_image: str | None,
-    no_repairs: bool,
+    recipe: Recipe,
     out: Path | None,
     as_json: bool,
     **suite_arguments: Any,
@@ -53,8 +51,10 @@ def command(
     130 interrupted.
     """
     home = Home.locate()
-    conditions = Conditions(load_catalog(home), Recipe(python, base_image, not no_repairs), docker_hosts)
-    releases = conditions.catalog.resolve(old), conditions.catalog.resolve(new)
+    conditions = Conditions(catalog_for(home), recipe, docker_hosts)
+    catalog = conditions.catalog
+    old, new = (with_wheels(name, catalog, recipe, docker_hosts) for name in (old, new))
+    releases = catalog.resolve(old), catalog.resolve(new)
     if releases[0] == releases[1]:
         raise UsageError(f"OLD and NEW are both {releases[0].version}. Give two different releases.")
     targets = load_suite(home, **suite_arguments)
@@ -71,6 +71,6 @@ def command(
             folder=folder,
             watcher=progress,
         )
-        result, status = carry_out(work, folder)
+        result, status = carry_out(work, runner, folder)
     present(result, folder, as_json=as_json)
     return status

@@ -1,15 +1,17 @@
 """`bisect image`"""
 
+from dataclasses import replace
+
 import click
 
+from ray_bisect.cli.catalogs import catalog_for, with_wheels
 from ray_bisect.cli.options import environment_options
 from ray_bisect.engine import Engine
 from ray_bisect.environments import EnvironmentStore
 from ray_bisect.environments.errand import Errand
 from ray_bisect.environments.export import checked_tag, export_image
 from ray_bisect.home import Home
-from ray_bisect.model.environments import EnvironmentSpec
-from ray_bisect.releases import choose_pythons, load_catalog
+from ray_bisect.hunt.course import Recipe
 
 
 @click.command("image")
@@ -24,23 +26,15 @@ def command(
     tag: str | None,
     packages: tuple[str, ...],
     extras: str,
-    python: str | None,
-    base_image: str | None,
-    no_repairs: bool,
+    recipe: Recipe,
 ) -> None:
     """Save a release's environment as an image that plain `docker run` can use, and print its name."""
     home, engine = Home.locate(), Engine()
-    catalog = load_catalog(home)
-    release = catalog.resolve(ray)
-    tag = checked_tag(f"ray-bisect:{release.version}" if tag is None else tag)
-    spec = EnvironmentSpec(
-        ray=release.version,
-        python=choose_pythons([release], engine.architecture, override=python)[release.version],
-        extras=(*EnvironmentSpec.extras, *extras.replace(",", " ").split()),
-        packages=packages,
-        repairs=not no_repairs,
-        base_image=base_image,
-    )
+    catalog = catalog_for(home)
+    release = catalog.resolve(with_wheels(ray, catalog, recipe))
+    tag = checked_tag(f"ray-bisect:{release.version.replace('+', '-')}" if tag is None else tag)
+    (spec,) = recipe.specs([release], engine.architecture)
+    spec = replace(spec, extras=(*spec.extras, *extras.replace(",", " ").split()), packages=packages)
 
     def say(step: str) -> None:
         click.echo(f"Ray {spec.ray}, Python {spec.python}: {step}", err=True)

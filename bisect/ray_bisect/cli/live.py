@@ -35,15 +35,19 @@ class LiveProgress:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._live.stop()
 
     def say(self, sentence: str) -> None:
         self._print(Text(one_line(sentence, 2000), "bold"))
 
     def trial_ended(self, trial: Trial, *, control: bool) -> None:
-        line = Text(f"{trial.ray}{' control' if control else ''} ({duration(trial.seconds)}):")
+        line = Text(f"{one_line(trial.name)}{' control' if control else ''} ({duration(trial.seconds)}):")
         for number, (name, verdict) in enumerate(trial.verdicts.items()):
-            line.append(f"{',' if number else ''} {one_line(name)} ").append(verdict, _STYLES[verdict])
+            seen = verdict if trial.value is None else f"{trial.value:.6g}"
+            line.append(f"{',' if number else ''} {one_line(name)} ").append(seen, _STYLES[verdict])
         obstacles = (
             trial.reasons[name]
             for name, verdict in trial.verdicts.items()
@@ -58,7 +62,7 @@ class LiveProgress:
         summary = (
             f"{counted(progress.trials_done, 'trial')} done, about {_roughly(progress.seconds_left)} left"
         )
-        doing = [(f"{each.ray}: {one_line(each.stage, 80)}", each.seconds) for each in progress.activities]
+        doing = [(f"{each.name}: {one_line(each.stage, 80)}", each.seconds) for each in progress.activities]
         if self._console.is_interactive:
             lines = [Text(f"  {text} ({seconds:.0f} s)", "dim") for text, seconds in doing]
             self._live.update(Group(*map(Text, ranges), *lines, Text(summary, "cyan")), refresh=True)

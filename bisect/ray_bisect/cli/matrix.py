@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ray_bisect.cli.catalogs import catalog_for, with_wheels
 from ray_bisect.cli.live import LiveProgress
 from ray_bisect.cli.options import engine_options, environment_options, output_options
 from ray_bisect.cli.outputs import carry_out, command_line, present, results_folder
@@ -23,7 +24,8 @@ from ray_bisect.matrix.plan import MOST_SHARDS, Plan, parse_shard
 from ray_bisect.matrix.surprises import declaration, surprising
 from ray_bisect.model.errors import Cancelled, UsageError
 from ray_bisect.model.results import Result
-from ray_bisect.releases import choose_pythons, load_catalog
+from ray_bisect.releases import choose_pythons
+from ray_bisect.releases.wheels import shown
 from ray_bisect.report.exit_status import exit_status
 from ray_bisect.report.files import write_reports
 from ray_bisect.report.merge import SEARCHES
@@ -62,9 +64,7 @@ def command(
     most_shards: int | None,
     jobs: int | None,
     docker_hosts: tuple[str, ...],
-    python: str | None,
-    base_image: str | None,
-    no_repairs: bool,
+    recipe: Recipe,
     out: Path | None,
     as_json: bool,
     **suite_arguments: Any,
@@ -78,17 +78,20 @@ def command(
     share = parse_shard(shard)
     if share and most_shards:
         raise UsageError("--plan shows all the shards. Leave out --shard.")
-    choose_pythons([], "", override=python)
+    choose_pythons([], "", override=recipe.python)
     home = Home.locate()
     targets = load_suite(home, **suite_arguments)
-    conditions = Conditions(load_catalog(home), Recipe(python, base_image, not no_repairs), docker_hosts)
-    names = ",".join(wanted or ["boundaries"])
+    conditions = Conditions(catalog_for(home), recipe, docker_hosts)
+    typed = ",".join(wanted or ["boundaries"])
+    names = with_wheels(typed, conditions.catalog, recipe, docker_hosts)
     plan = Plan.of(
         (target, behaviour, ray)
         for target in targets
         for ray in releases_for(names, target.behaviours, conditions.catalog)
         for behaviour in target.behaviours
     )
+    if measuring := [target.name for target in targets if target.metric]:
+        raise UsageError(f"{measuring[0]} has a metric, which has no known range. Search it instead.")
     if not plan.seconds:
         raise UsageError(f"The matrix is empty: --ray {names} has no release that these targets can run on.")
     candidates = [release.version for release in conditions.catalog.releases]
@@ -98,7 +101,7 @@ def command(
 
     mine = plan.share(share)
     with conditions.runner() as runner, LiveProgress() as progress:
-        progress.say(f"--ray {names} is Ray {listed(plan.releases, limit=20)}.")
+        progress.say(f"--ray {shown(typed)} is Ray {listed(plan.releases, limit=20)}.")
         if share:
             progress.say(f"Shard {shard} has {listed(mine.releases, limit=20) or 'none of them'}.")
         if jobs and jobs > runner.jobs:
@@ -151,7 +154,7 @@ def _search_again(
     course = over_releases(conditions.catalog, runner.sites.architecture, conditions.recipe_for(target))
     place = folder / SEARCHES / target.name
     search = Search(Series(target, runner, place), course, Rules(), progress)
-    found, status = carry_out(search, place)
+    found, status = carry_out(search, runner, place)
     known = {behaviour.name: behaviour.known for behaviour in target.behaviours}
     notes = [
         f"{target.name}::{finding.name} was searched again (see {SEARCHES}/{target.name}). "

@@ -1,10 +1,16 @@
 """The options that several commands share."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from ray_bisect.environments.resolving import parse_requirement
+from ray_bisect.hunt.course import Recipe
+from ray_bisect.model.days import parse_day
+from ray_bisect.model.errors import UsageError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,13 +24,50 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Function], Function
     return apply
 
 
-environment_options = together(
-    click.option("--python", metavar="X.Y", help="The nodes' Python. Default: one that fits the releases."),
-    click.option("--base-image", metavar="IMAGE", help="Build the node image on this one."),
-    click.option(
+def environment_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the command one `recipe`."""
+
+    @click.option("--python", metavar="X.Y", help="The nodes' Python. Default: one that fits the releases.")
+    @click.option("--base-image", metavar="IMAGE", help="Build the node image on this one.")
+    @click.option(
         "--no-repairs", is_flag=True, help="Leave an environment as it resolves, even if it does not work."
-    ),
-)
+    )
+    @click.option(
+        "--deps",
+        default="release-day",
+        metavar="today|release-day|DATE",
+        help="Take the dependencies as of this day. Only the release's day, the default, gets repairs.",
+    )
+    @click.option(
+        "--prefer",
+        multiple=True,
+        metavar="NAME==VERSION,...",
+        help="Install these too, at these versions as far as Ray allows.",
+    )
+    @functools.wraps(command)
+    def with_recipe(
+        *,
+        python: str | None,
+        base_image: str | None,
+        no_repairs: bool,
+        deps: str,
+        prefer: tuple[str, ...],
+        **others: Any,
+    ) -> Any:
+        day = None if deps == "release-day" else parse_day(deps, "--deps")
+        pins = tuple(_pin(part) for text in prefer for part in text.split(",") if part.strip())
+        return command(recipe=Recipe(python, base_image, not no_repairs, day, pins), **others)
+
+    return with_recipe
+
+
+def _pin(text: str) -> str:
+    requirement = parse_requirement(text.strip())
+    if [each.operator for each in requirement.specifier] != ["=="] or "*" in text or requirement.marker:
+        raise UsageError(f"--prefer takes exact versions, such as click==8.2.1, not {text!r}.")
+    return f"{requirement.name}{requirement.specifier}"
+
+
 engine_options = together(
     click.option(
         "-j",

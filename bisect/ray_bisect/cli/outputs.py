@@ -18,9 +18,12 @@ from ray_bisect.model.results import Result
 from ray_bisect.report import result_json, terminal
 from ray_bisect.report.exit_status import exit_status
 from ray_bisect.report.files import write_reports
+from ray_bisect.trial.runner import Runner
 
 _ROOT = Path("bisect-results")
-_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/@\s]*:[^/@\s]*@")
+_SECRET_IN_URL = re.compile(
+    r"(?<=://)[^/@\s]*:[^/@\s]*@|(?:(?<=http://)|(?<=https://))[^/@\s]*@|(?<=\.whl)\?[^,\s]*"
+)
 
 
 class Work(Protocol):
@@ -30,7 +33,7 @@ class Work(Protocol):
 
 
 def command_line() -> str:
-    return shlex.join(["bisect", *(_PASSWORD_IN_URL.sub("", argument) for argument in sys.argv[1:])])
+    return shlex.join(["bisect", *(_SECRET_IN_URL.sub("", argument) for argument in sys.argv[1:])])
 
 
 def results_folder(out: Path | None, name: str) -> Path:
@@ -62,7 +65,7 @@ def _new_folder(name: str) -> Path:
 
 
 def carry_out(
-    work: Work, folder: Path, on_result: Callable[[Result], None] = lambda result: None
+    work: Work, runner: Runner, folder: Path, on_result: Callable[[Result], None] = lambda result: None
 ) -> tuple[Result, int]:
     """Runs the work, with its reports kept up to date however it ends. Returns its result and exit status."""
 
@@ -75,6 +78,7 @@ def carry_out(
     try:
         work.run(save)
     except KeyboardInterrupt:
+        runner.interrupted = True
         return save(), Cancelled.exit_status
     except RayBisectError:
         with contextlib.suppress(RayBisectError):

@@ -14,14 +14,15 @@ from ray_bisect.trial.series import Series
 def print_preview(search: Search, series: Series, course: Course, *, as_json: bool) -> None:
     ends = [end for end in (course.good, course.bad) if end is not None]
     span = range(min(ends), max(ends) + 1) if len(ends) == 2 else range(len(course.specs))
-    on_record = [trial.ray for trial in series.judged()[0]]
+    on_record = [trial.name for trial in series.judged()[0]]
     candidates = [
         {
+            "name": course.names[index],
             "ray": course.specs[index].ray,
             "python": course.specs[index].python,
             "built": series.runner.sites.have(series.target.environment(course.specs[index])),
             "skipped": index in course.skipped,
-            "trials": on_record.count(course.specs[index].ray),
+            "trials": on_record.count(course.names[index]),
         }
         for index in span
     ]
@@ -30,11 +31,11 @@ def print_preview(search: Search, series: Series, course: Course, *, as_json: bo
         plan = {"candidates": candidates, "expected_trials": trials, "expected_seconds": seconds}
         click.echo(json.dumps({"schema": 1, "target": series.target.name, **plan}, indent=2))
         return
-    click.echo(f"{'release':<12}{'python':<8}{'environment':<13}trials on record")
+    click.echo(f"{course.over.noun:<12}{'python':<8}{'environment':<13}trials on record")
     for row in candidates:
         state = "skipped" if row["skipped"] else "built" if row["built"] else "to build"
-        click.echo(f"{row['ray']:<12}{row['python']:<8}{state:<13}{row['trials']}")
+        click.echo(f"{row['name']:<12}{row['python']:<8}{state:<13}{row['trials']}")
     click.echo(
         f"{counted(len(candidates), 'candidate')}. Expect about {counted(trials, 'more trial')} and "
-        f"{duration(seconds)}, {series.runner.jobs} at a time. A flaky behaviour or a false end takes longer."
+        f"{duration(seconds)}, {series.jobs} at a time. A flaky behaviour or a false end takes longer."
     )

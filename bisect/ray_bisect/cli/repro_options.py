@@ -1,5 +1,6 @@
 """The options that describe a repro. Their names are also the keys of its [tool.ray-bisect] table."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -37,6 +38,7 @@ _REPRO: dict[str, dict[str, Any]] = {
     "timeout": {"type": _SECONDS, "metavar": "SECONDS", "help": "When a run is a hang. [default: 300]"},
     "hang-is": {"type": click.Choice(["bad", "untestable"]), "help": "What a hang means. [default: bad]"},
     "any-failure": {"is_flag": True, "help": "Count every failure as the bug, not only the bad end's."},
+    "metric": {"metavar": "REGEX|time", "help": "Find where this number in the output shifts."},
     **_SURROUNDINGS,
 }
 _SHORT = {"requirements": ("-r",)}
@@ -66,7 +68,7 @@ def load_repro(argument: str | None, command: Sequence[str], options: Mapping[st
     """`argument` is a path, a test id or `-`. `command` is what followed `--`."""
     if argument != "-":
         return load(argument, command, given(options), home)
-    stdin = click.get_binary_stream("stdin")
+    stdin = sys.stdin.buffer
     if stdin.isatty():
         click.echo("Paste the repro, then press Ctrl-D.", err=True)
     return load(stdin.read(TEXT_LIMIT + 1), command, given(options), home)

@@ -5,16 +5,24 @@ from typing import Any
 
 import click
 
+from ray_bisect.cli.catalogs import catalog_for, with_wheels
 from ray_bisect.cli.live import LiveProgress
 from ray_bisect.cli.options import engine_options, environment_options, no_control_option, output_options
 from ray_bisect.cli.outputs import carry_out, present, results_folder
-from ray_bisect.cli.targets import TargetCommand, hinted, load_target, target_options, tell
+from ray_bisect.cli.targets import (
+    TargetCommand,
+    hinted,
+    load_target,
+    target_options,
+    tell,
+    with_hinted_python,
+)
 from ray_bisect.home import Home
 from ray_bisect.hunt.course import Recipe
 from ray_bisect.hunt.keeping import Keeper
 from ray_bisect.hunt.rounds import Plan, Rounds
 from ray_bisect.model.errors import UsageError
-from ray_bisect.releases import load_catalog
+from ray_bisect.releases.wheels import shown
 from ray_bisect.report.text import listed
 from ray_bisect.repro import Repro
 from ray_bisect.trial.runner import Runner
@@ -27,7 +35,7 @@ from ray_bisect.trial.series import Series
     "wanted",
     multiple=True,
     metavar="RELEASES",
-    help="One or a list. Default: the report's release, or else the latest.",
+    help="A list, which may hold wheels and nightly. Default: the report's release, or else the latest.",
 )
 @click.option("--repeat", type=click.IntRange(min=1), default=1, metavar="N", help="Trials on each release.")
 @click.option("--keep", is_flag=True, help="Leave the first cluster that fails up, to look around in.")
@@ -48,9 +56,7 @@ def command(
     control_only: bool,
     jobs: int | None,
     docker_hosts: tuple[str, ...],
-    python: str | None,
-    base_image: str | None,
-    no_repairs: bool,
+    recipe: Recipe,
     out: Path | None,
     as_json: bool,
     **target_arguments: Any,
@@ -64,23 +70,24 @@ def command(
     target = load_target(home, **target_arguments)
     if control_only and (no_control or not all(behaviour.has_control for behaviour in target.behaviours)):
         raise UsageError("--control-only needs scenes that take the `trigger` fixture, and no --no-control.")
-    catalog = load_catalog(home)
-    python = hinted(target, "python", python)
+    catalog = catalog_for(home)
+    recipe = with_hinted_python(target, recipe)
     names = hinted(target, "bad", ",".join(wanted) or None, called="ray")
     names = names or target.behaviours[0].known.reported_on or "latest"
-    releases = catalog.select(names)
+    releases = catalog.select(with_wheels(names, catalog, recipe, docker_hosts))
 
     with Runner(home, catalog, docker_hosts=docker_hosts, jobs=jobs) as runner, LiveProgress() as progress:
-        progress.say(f"--ray {names} is Ray {listed([release.version for release in releases])}.")
+        progress.say(f"--ray {shown(names)} is Ray {listed([release.version for release in releases])}.")
         for warning in runner.ledger.warnings:
             progress.say(warning)
-        specs = Recipe(python, base_image, not no_repairs).specs(releases, runner.sites.architecture)
+        specs = recipe.specs(releases, runner.sites.architecture)
         folder = results_folder(out, target.name)
         series = Series(target.keeping() if keep and isinstance(target, Repro) else target, runner, folder)
         keeper = Keeper(series)
         plan = Plan(specs, repeat, not no_control, control_only, keeper.wants if keep else None)
-        result, status = carry_out(Rounds(series, plan, progress), folder)
-    present(result, folder, as_json=as_json)
+        result, status = carry_out(Rounds(series, plan, progress), runner, folder)
+        progress.close()
+        present(result, folder, as_json=as_json)
     if keep:
         for line in keeper.directions():
             tell(line)

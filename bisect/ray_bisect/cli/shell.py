@@ -10,15 +10,15 @@ from typing import Any
 
 import click
 
+from ray_bisect.cli.catalogs import catalog_for, with_wheels
 from ray_bisect.cli.options import environment_options
 from ray_bisect.cli.repro_options import load_repro, surroundings_options
-from ray_bisect.cli.targets import TargetCommand, hinted, tell, trailing_words
+from ray_bisect.cli.targets import TargetCommand, hinted, tell, trailing_words, with_hinted_python
 from ray_bisect.cluster import RayNode
 from ray_bisect.cluster.versions import DASHBOARD_PORT
 from ray_bisect.home import Home
 from ray_bisect.hunt.course import Recipe
 from ray_bisect.model.errors import UsageError
-from ray_bisect.releases import load_catalog
 from ray_bisect.repro.conduit import Conduit, tunnel
 from ray_bisect.repro.visit import visit
 from ray_bisect.trial.sites import Sites
@@ -42,9 +42,7 @@ def command(
     wanted: str | None,
     dashboard_port: int | None,
     docker_host: str | None,
-    python: str | None,
-    base_image: str | None,
-    no_repairs: bool,
+    recipe: Recipe,
     **options: Any,
 ) -> int:
     """Open bash, or run COMMAND, on the head of a live cluster. The cluster goes when that ends.
@@ -60,10 +58,11 @@ def command(
     target = load_repro(repro, runs, options, home)
     for note in target.notes:
         tell(note)
-    catalog = load_catalog(home)
-    release = catalog.resolve(hinted(target, "bad", wanted, called="ray") or "latest")
-    sites = Sites([docker_host] if docker_host else [], home, catalog)
-    recipe = Recipe(hinted(target, "python", python), base_image, not no_repairs)
+    catalog = catalog_for(home)
+    recipe, hosts = with_hinted_python(target, recipe), (docker_host,) if docker_host else ()
+    name = hinted(target, "bad", wanted, called="ray") or "latest"
+    release = catalog.resolve(with_wheels(name, catalog, recipe, hosts))
+    sites = Sites(hosts, home, catalog)
     (spec,) = recipe.specs([release], sites.architecture)
 
     with (

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from ray_bisect.cli import COMMANDS
 from ray_bisect.cli.options import together
 from ray_bisect.cli.repro_options import given, load_repro, repro_options
 from ray_bisect.home import Home
+from ray_bisect.hunt.course import Recipe
 from ray_bisect.model.errors import UsageError
 from ray_bisect.report.text import printable
 from ray_bisect.repro import Repro
@@ -73,6 +75,10 @@ def hinted(target: Target, option: str, typed: str | None, *, called: str | None
         origin = "the script's metadata" if option != "bad" else target.hints.origin
         tell(f"--{called or option} is {hint}, from {origin}.")
     return hint
+
+
+def with_hinted_python(target: Target, recipe: Recipe) -> Recipe:
+    return replace(recipe, python=hinted(target, "python", recipe.python))
 
 
 def tell(sentence: str) -> None:

@@ -180,12 +180,14 @@ class Container:
             return None
         with self.sandbox.engine.doing(f"inspect {self.name}"):
             state = self.sandbox.engine.api.inspect_container(self.id)["State"]
-        if not state["Running"]:
+        if not state["Running"] or state["StartedAt"] != self.sandbox.started_at[self.id]:
             return f"{self.name} was stopped from outside the scene"
         if state["Paused"]:
             return None
-        counters = execute(self.sandbox.engine, self.id, ["sh", "-c", _OOM_COUNTERS], timeout=30).stdout
-        kills = [line.split()[1] for line in counters.splitlines() if line.startswith("oom_kill ")]
+        counters = execute(self.sandbox.engine, self.id, ["sh", "-c", _OOM_COUNTERS], timeout=60)
+        if counters.timed_out:
+            return f"{self.name} no longer answers"
+        kills = [line.split()[1] for line in counters.stdout.splitlines() if line.startswith("oom_kill ")]
         if state["OOMKilled"] or any(count != "0" for count in kills):
             return f"{self.name} ran out of memory"
         return None

@@ -43,7 +43,7 @@ UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
 _PROCESS_LIMIT = 8192
 _SUBNET_TRIES = 20
 # Set aside for test networks (RFC 2544). The host gets no route to a sealed network, so nothing is shadowed.
-_SUBNETS = list(ipaddress.ip_network("198.18.0.0/15").subnets(new_prefix=24))
+_SUBNETS = list(ipaddress.IPv4Network("198.18.0.0/15").subnets(new_prefix=24))
 # Without the bootstrap file, the dashboard probes cloud metadata addresses.
 _PREPARE = f"mkdir -p {WORK_FOLDER} {OWN_LOGS} && echo '{{}}' > ~/ray_bootstrap_config.yaml"
 _DROP_ROUTE = '{ ip route del default 2>/dev/null; routes=$(ip route show default) && test -z "$routes"; }'
@@ -59,6 +59,8 @@ class Sandbox:
     """The host's folder of programs that run inside the containers."""
     allow_network: bool = False
     name: str = field(default_factory=lambda: f"ray-bisect-{secrets.token_hex(4)}")
+    started_at: dict[str, str] = field(default_factory=dict, init=False)
+    """By container, when we last started it. Another time means that somebody else has restarted it."""
     _network: str | None = field(default=None, init=False)
     _addresses: Iterator[str] | None = field(default=None, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
@@ -169,11 +171,12 @@ class Sandbox:
         """Starts and seals a container, before anything else runs in it, and returns its address."""
         with self.engine.doing("start a container"):
             self.engine.api.start(container)
-            address = self.engine.api.inspect_container(container)["NetworkSettings"]["Networks"][self.name]
+            found = self.engine.api.inspect_container(container)
+        self.started_at[container] = found["State"]["StartedAt"]
         script = _PREPARE if self.allow_network else f"{_DROP_ROUTE} && {_PREPARE}"
         sealing = execute(self.engine, container, ["sh", "-c", script], timeout=60)
         if sealing.status != 0:
             raise SceneError(
                 f"A container could not be sealed: {sealing.output.strip() or 'it has a route out'}"
             )
-        return str(address["IPAddress"])
+        return str(found["NetworkSettings"]["Networks"][self.name]["IPAddress"])

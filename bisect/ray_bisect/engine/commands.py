@@ -1,12 +1,12 @@
 """Running one command in a container. docker-py's exec has no timeout and no output cap, so this has."""
 
-import contextlib
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ray_bisect.engine.connection import Engine
+from ray_bisect.engine.streams import Streams
 from ray_bisect.model.errors import EngineError
 
 OUTPUT_LIMIT = 1 << 20
@@ -69,21 +69,19 @@ def execute(
         exec_id = engine.api.exec_create(
             container, list(command), environment=dict(variables or {}), workdir=folder
         )["Id"]
-        stream = engine.api.exec_start(exec_id, stream=True, demux=True)
+        streams = Streams(engine, exec_id)
         late = threading.Event()
 
         def hang_up() -> None:
             late.set()
-            with contextlib.suppress(Exception):
-                stream.close()
+            streams.hang_up()
 
         deadline = threading.Timer(timeout, hang_up)
         deadline.daemon = True
         deadline.start()
         try:
-            for out, err in stream:
-                stdout.add(out or b"")
-                stderr.add(err or b"")
+            for is_error, chunk in streams.output():
+                (stderr if is_error else stdout).add(chunk)
         except (OSError, ValueError) as error:
             if not late.is_set():
                 raise EngineError(f"The Docker engine hung up on {command[0]}: {error}") from error

@@ -8,11 +8,12 @@ from typing import Any
 
 import docker
 import docker.errors
+import docker.utils
 import requests
 import urllib3
-from docker.context import ContextAPI
+from docker.context import Context, ContextAPI
 
-from ray_bisect.model.errors import EngineError
+from ray_bisect.model.errors import EngineError, UsageError
 
 LABEL = "ray-bisect"
 """On everything that we create in an engine. Its value says what the thing is for."""
@@ -30,14 +31,26 @@ class Engine:
 
     @property
     def name(self) -> str:
-        return self.url or os.environ.get("DOCKER_HOST") or _context_host() or "unix:///var/run/docker.sock"
+        named = self.url or os.environ.get("DOCKER_HOST")
+        return named or (str(context.Host) if (context := _context()) else "unix:///var/run/docker.sock")
 
     @cached_property
     def client(self) -> docker.DockerClient:
+        try:
+            docker.utils.parse_host(self.name)
+        except (docker.errors.DockerException, ValueError):
+            raise UsageError(
+                f"{self.name!r} is not the address of a Docker engine. "
+                "Write one such as unix:///var/run/docker.sock, tcp://HOST:2376 or ssh://USER@HOST."
+            ) from None
         with self.doing("connect"):
-            return docker.from_env(
-                environment={**os.environ, "DOCKER_HOST": self.name},
-                timeout=_REQUEST_SECONDS,
+            context = _context()
+            settings = docker.utils.kwargs_from_env({**os.environ, "DOCKER_HOST": self.name})
+            if context and context.Host == self.name and context.TLSConfig:
+                settings["tls"] = context.TLSConfig
+            return docker.DockerClient(
+                **settings,
+                timeout=_request_seconds(),
                 max_pool_size=_CONNECTIONS,
                 use_ssh_client=self.name.startswith("ssh://"),
             )
@@ -81,11 +94,18 @@ class Engine:
         return f"The Docker engine at {self.name} could not {what}: {text}"
 
 
-def _context_host() -> str | None:
+def _request_seconds() -> int:
+    given = os.environ.get("DOCKER_CLIENT_TIMEOUT") or str(_REQUEST_SECONDS)
+    if not given.isdecimal() or not int(given):
+        raise UsageError(f"DOCKER_CLIENT_TIMEOUT must be a whole number of seconds, not {given!r}.")
+    return int(given)
+
+
+def _context() -> Context | None:
     """Docker Desktop and rootless installs select their socket through a context."""
     with contextlib.suppress(docker.errors.DockerException, OSError, ValueError):
         name = os.environ.get("DOCKER_CONTEXT")
         context = ContextAPI.get_context(name) if name else ContextAPI.get_current_context()
         if context is not None and context.Name != "default":
-            return str(context.Host)
+            return context
     return None

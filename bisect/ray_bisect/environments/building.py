@@ -2,23 +2,27 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
 
 from ray_bisect.environments import layout
 from ray_bisect.environments.errand import Errand
 from ray_bisect.environments.installer import Installer
 from ray_bisect.environments.interpreters import ensure_interpreter
 from ray_bisect.environments.layers import Stocker
-from ray_bisect.environments.locks import lock
+from ray_bisect.environments.locks import lock, scratch_folder
 from ray_bisect.environments.records import Record
 from ray_bisect.environments.repairs import Attempt
-from ray_bisect.environments.resolving import Request, Resolution, name_of, pinned_by, resolve
+from ray_bisect.environments.resolving import Request, Resolution, pinned_by, resolve
 from ray_bisect.environments.volume import StoreVolume
 from ray_bisect.environments.workshop import failure, open_workshop, program
+from ray_bisect.home import Home
 from ray_bisect.model.environments import EnvironmentSpec, Release
 from ray_bisect.model.errors import MachineryError, Untestable
+from ray_bisect.releases import wheels
 from ray_bisect.releases.settings import IndexSettings
 
 
@@ -36,13 +40,14 @@ def build(
     volume: StoreVolume,
     image: str,
     spec: EnvironmentSpec,
-    release: Release,
+    published: date,
     earlier: Record | None,
     errand: Errand,
 ) -> Record:
     """With an `earlier` record, the same packages are put together again."""
     volume.ensure()
     with (
+        _downloaded(spec, volume.home, errand) as wheel,
         volume.building(errand),
         open_workshop(volume.engine, image, volume.name, errand, writable=True) as workshop,
     ):
@@ -54,12 +59,22 @@ def build(
             if earlier and earlier.resolution:
                 with builder.draft(earlier.resolution, earlier.repairs) as draft:
                     return builder.publish(draft)
-            return builder.first_that_works(release)
+            return builder.first_that_works(Request.of(spec, published, wheel))
         finally:
             # What a cancelled or killed build leaves here goes when the store is next tidied.
             if not (errand.cancel and errand.cancel.is_set()):
                 with contextlib.suppress(MachineryError):
                     workshop.run(["rm", "-rf", str(workshop.incoming)])
+
+
+@contextlib.contextmanager
+def _downloaded(spec: EnvironmentSpec, home: Home, errand: Errand) -> Iterator[Path | None]:
+    if spec.wheel is None:
+        yield None
+        return
+    errand.say("downloading the wheel")
+    with scratch_folder(home, errand) as folder:
+        yield wheels.fetch(spec.wheel, folder, errand.pause)
 
 
 @dataclass(frozen=True)
@@ -78,9 +93,9 @@ class _Builder:
     image: str
     spec: EnvironmentSpec
 
-    def first_that_works(self, release: Release) -> Record:
+    def first_that_works(self, request: Request) -> Record:
         spec, errand = self.spec, self.stocker.workshop.errand
-        attempt: Attempt | None = Attempt(self._request(release))
+        attempt: Attempt | None = Attempt(self._with_rays_own_pins(request))
         first_failure = ""
         while attempt:
             errand.say("mending" if first_failure else "resolving dependencies")
@@ -106,8 +121,8 @@ class _Builder:
         volume, workshop, interpreter = self.stocker.volume, self.stocker.workshop, self.stocker.interpreter
         layers = self.stocker.stock(resolution.requirements)
         names = [layer.name for layer in layers.values()]
-        wheels = [layers[r].name for r in resolution.for_packages] if self.spec.wheelhouse else []
-        content = layout.digest(layout.FORMAT, volume.engine.architecture, interpreter.name, names, wheels)
+        kept = [layers[r].name for r in resolution.for_packages] if self.spec.wheelhouse else []
+        content = layout.digest(layout.FORMAT, volume.engine.architecture, interpreter.name, names, kept)
         entry = f"ray-{self.spec.ray}-py{self.spec.python}-{content}"
         repeatable = not any(" @ " in requirement for requirement in resolution.requirements)
         packages = {layer.package: layer.version for layer in layers.values()}
@@ -125,7 +140,7 @@ class _Builder:
                 entry=entry,
                 python=interpreter.name,
                 layers=names,
-                wheels=wheels,
+                wheels=kept,
             )
             yield _Draft(record, names, size, in_service=False)
             if not volume.note(entry):
@@ -135,17 +150,14 @@ class _Builder:
         self.stocker.volume.write_note(draft.record.entry, draft.size)
         return draft.record
 
-    def _request(self, release: Release) -> Request:
+    def _with_rays_own_pins(self, request: Request) -> Request:
         spec, stocker = self.spec, self.stocker
-        packages = tuple(package for package in spec.packages if name_of(package) != "ray")
-        if spec.pins_from:
-            (ray,) = stocker.stock([f"ray=={release.version}"]).values()
-            prefix = stocker.interpreter.prefix
-            texts = stocker.workshop.keeper(prefix, "read_texts", layer=ray.name, paths=spec.pins_from)
-            packages = pinned_by(texts, packages)
-        # A release's uploads, and those of packages made for it, can run past midnight.
-        as_of = spec.dependencies_as_of or release.published + timedelta(days=1)
-        return Request(f"ray[{','.join(spec.extras)}]=={release.version}", packages, as_of)
+        if not spec.pins_from or spec.prefer:
+            return request
+        (ray,) = stocker.stock([re.sub(r"\[.*?]", "", request.ray, count=1)]).values()
+        prefix = stocker.interpreter.prefix
+        texts = stocker.workshop.keeper(prefix, "read_texts", layer=ray.name, paths=spec.pins_from)
+        return replace(request, packages=pinned_by(texts, request.packages))
 
     def _check(self, draft: _Draft) -> dict[str, str] | None:
         """What is wrong with it. The packages' own code runs here, so the store is read-only."""

@@ -84,7 +84,7 @@ def store_size(store: StoreVolume) -> int | None:
 
 def empty_store(store: StoreVolume, errand: Errand) -> None:
     """Removes every environment that is not in use, and the volume itself if none is."""
-    with store.tidying(errand), contextlib.ExitStack() as held:
+    with store.without_builds(errand), contextlib.ExitStack() as held:
         entries = store.noted_entries()
         unheld = all(held.enter_context(try_lock(store.lock_path(f"use-{entry}"))) for entry in entries)
         if unheld and _removal(store.engine, store.engine.api.remove_volume, store.name)():

@@ -20,7 +20,7 @@ _REQUEST_SECONDS = 300
 
 
 def linux_platform(architecture: str) -> rattler.Subdir:
-    return rattler.Subdir(_PLATFORMS[architecture])  # type: ignore[arg-type]
+    return rattler.Subdir(_PLATFORMS[architecture])
 
 
 def host_platform() -> rattler.Subdir:

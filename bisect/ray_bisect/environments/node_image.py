@@ -37,22 +37,23 @@ def default_tag() -> str:
     return f"{REPOSITORY}:{recipe()}"
 
 
+def tag_on(base: dict[str, Any]) -> str:
+    """The name of the node image on this base, which may be the node image itself."""
+    tag = default_tag()
+    return tag if tag in (base.get("RepoTags") or ()) else f"{tag}-{digest(base['Id'])}"
+
+
 def inspect_image(engine: Engine, name: str) -> dict[str, Any] | None:
     with engine.doing(f"look for the image {name}"):
         try:
-            return dict(engine.api.inspect_image(name))
+            return dict(engine.client.images.get(name).attrs)
         except docker.errors.NotFound:
             return None
 
 
 def ensure_node_image(engine: Engine, home: Home, base_image: str | None, errand: Errand) -> str:
     """The image's name, which differs whenever its recipe or the user's base image does."""
-    tag = default_tag()
-    if base_image is not None:
-        base = _users_base(engine, base_image, errand)
-        if tag in (base.get("RepoTags") or ()):
-            return tag
-        tag = f"{tag}-{digest(base['Id'])}"
+    tag = default_tag() if base_image is None else tag_on(_users_base(engine, base_image, errand))
     if inspect_image(engine, tag):
         return tag
     path = home.cache_folder("locks") / f"image-{digest(engine.name, tag)}"

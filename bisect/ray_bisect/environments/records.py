@@ -1,6 +1,7 @@
 """What each spec resolved to. A record outlives its environment, so a rebuild holds the same packages."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -25,7 +26,11 @@ def record_name(spec: EnvironmentSpec, architecture: str) -> str:
     packages = sorted((package, _local_state(package)) for package in set(spec.packages))
     checked = spec.repairs and spec.dependencies_as_of is None
     asked = (sorted(set(spec.extras)), packages, spec.pins_from, spec.wheelhouse, spec.dependencies_as_of)
-    return digest(FORMAT, architecture, spec.ray, spec.python, checked, *asked)
+    # Packages are still being published for today, so today's answer must not stand for that date for good.
+    unfinished = spec.dependencies_as_of is not None and spec.dependencies_as_of >= datetime.now(UTC).date()
+    wheel = spec.wheel and [(url, _local_state(f"ray @ {url}")) for url in spec.wheel.urls]
+    rare = [sorted(spec.prefer), wheel, unfinished] if spec.prefer or wheel or unfinished else []
+    return digest(FORMAT, architecture, spec.ray, spec.python, checked, *asked, *rare)
 
 
 def _local_state(package: str) -> list[tuple[str, int, int]]:

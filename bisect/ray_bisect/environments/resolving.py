@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ray_bisect.environments.installer import Installer
 from ray_bisect.environments.locks import lock, scratch_folder
+from ray_bisect.model.environments import EnvironmentSpec
 from ray_bisect.model.errors import PackageIndexError, Untestable, UsageError
 from ray_bisect.releases.settings import redact
 
@@ -33,6 +35,18 @@ class Request:
     as_of: date
     """Whatever was published by the end of this day, in UTC, may be chosen."""
     mends: tuple[str, ...] = ()
+    prefer: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, spec: EnvironmentSpec, published: date, wheel: Path | None = None) -> Self:
+        which = f" @ {wheel.as_uri()}" if wheel else f"=={spec.ray}"
+        return cls(
+            f"ray[{','.join(spec.extras)}]{which}",
+            tuple(package for package in spec.packages if name_of(package) != "ray"),
+            # A release's uploads, and those of packages made for it, can run past midnight.
+            spec.dependencies_as_of or published + timedelta(days=1),
+            prefer=spec.prefer,
+        )
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,11 @@ class Resolution:
     """`name==version` or `name @ url`, for each distribution."""
     for_packages: tuple[str, ...]
     """Those of them that the user's packages need."""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """By name. A package from a URL has none until it is installed."""
+        return dict(each.split("==") for each in self.requirements if " @ " not in each)
 
 
 def parse_requirement(text: str) -> Requirement:
@@ -76,6 +95,8 @@ def resolve(installer: Installer, request: Request) -> Resolution:
         scratch_folder(home, errand) as folder,
         lock(home.cache_folder("locks") / "downloads", errand, shared=True),
     ):
+        # uv keeps the versions in its earlier output unless it must move them.
+        (folder / "pins.txt").write_text("\n".join(request.prefer), encoding="utf-8")
         on_time = request.packages
         while True:
             try:
@@ -90,7 +111,6 @@ def resolve(installer: Installer, request: Request) -> Resolution:
         if on_time == request.packages:
             return dated
         try:
-            # uv keeps the versions in its earlier output unless it must move them.
             return _compile(installer, folder, request, request.packages, dated=False)
         except Untestable as failure:
             raise _explained(failure, request, installer, request.packages) from None
@@ -99,7 +119,8 @@ def resolve(installer: Installer, request: Request) -> Resolution:
 def _compile(
     installer: Installer, folder: Path, request: Request, packages: Sequence[str], *, dated: bool
 ) -> Resolution:
-    (folder / "ray.in").write_text("\n".join([request.ray, *ALWAYS, *request.mends]), encoding="utf-8")
+    ours = [request.ray, *ALWAYS, *request.mends, *map(name_of, request.prefer)]
+    (folder / "ray.in").write_text("\n".join(ours), encoding="utf-8")
     (folder / "packages.in").write_text("\n".join(packages), encoding="utf-8")
     arguments = ["compile", "ray.in", "packages.in", "--output-file=pins.txt", "--no-header"]
     arguments += ["--annotation-style=line"]

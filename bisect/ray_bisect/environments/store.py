@@ -6,16 +6,18 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
+from datetime import date
 from pathlib import Path
 
 from ray_bisect.engine import Engine
 from ray_bisect.environments import layout
 from ray_bisect.environments.building import build, require_wheel
 from ray_bisect.environments.errand import Errand
+from ray_bisect.environments.installer import Installer
 from ray_bisect.environments.locks import lock
-from ray_bisect.environments.node_image import default_tag, ensure_node_image
+from ray_bisect.environments.node_image import default_tag, ensure_node_image, inspect_image, tag_on
 from ray_bisect.environments.records import Record, record_name
-from ray_bisect.environments.resolving import parse_requirement
+from ray_bisect.environments.resolving import Request, parse_requirement, resolve
 from ray_bisect.environments.upkeep import Upkeep, cache_limit
 from ray_bisect.environments.volume import Note, StoreVolume, generation
 from ray_bisect.environments.workshop import open_workshop
@@ -24,6 +26,7 @@ from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec
 from ray_bisect.model.errors import MachineryError, UsageError
 from ray_bisect.releases import Catalog
 from ray_bisect.releases.json_files import read_json, write_json
+from ray_bisect.releases.settings import IndexSettings
 
 _TRUST_SECONDS = 3600
 _TRUST_UNSEEN_SECONDS = 120
@@ -36,6 +39,7 @@ class EnvironmentStore:
         self.home = home
         self.catalog = catalog
         self.volume = StoreVolume(engine, home)
+        self._images: dict[str, str] = {}
 
     def fingerprint(self, spec: EnvironmentSpec) -> str | None:
         """None if the spec was never resolved. It outlives the environment itself."""
@@ -45,10 +49,20 @@ class EnvironmentStore:
     def contents(self, spec: EnvironmentSpec) -> Contents | None:
         """What the spec last resolved to, without building it."""
         record = self._record(spec)
-        image = (
-            default_tag() if spec.base_image is None else read_json(self._image_path(spec.base_image), str)
-        )
+        image = record and self._image_on(spec.base_image)
         return _contents(spec, record, image) if record and image else None
+
+    def versions(self, spec: EnvironmentSpec, cancel: threading.Event | None = None) -> dict[str, str]:
+        """What a release's spec resolves to, before any repair. Nothing is built."""
+        name = record_name(spec, self.engine.architecture)
+        path = self.home.cache_folder("records") / f"versions-{name}.json"
+        if (versions := read_json(path, dict[str, str])) is None:
+            settings, architecture = IndexSettings.locate(), self.engine.architecture
+            installer = Installer(self.home, settings, spec.python, architecture, Errand(cancel))
+            with self._host_faults():
+                versions = resolve(installer, Request.of(spec, self.published(spec))).versions
+            write_json(path, versions)
+        return versions
 
     def is_built(self, spec: EnvironmentSpec) -> bool:
         """By the host's notes alone. `use` finds out when they are wrong."""
@@ -64,10 +78,7 @@ class EnvironmentStore:
     ) -> str:
         """Builds the node image if need be, and gives its name."""
         with self._host_faults():
-            image = ensure_node_image(self.engine, self.home, base_image, Errand(cancel, on_progress))
-        if base_image is not None and read_json(self._image_path(base_image), str) != image:
-            write_json(self._image_path(base_image), image)
-        return image
+            return ensure_node_image(self.engine, self.home, base_image, Errand(cancel, on_progress))
 
     @contextlib.contextmanager
     def use(
@@ -82,7 +93,7 @@ class EnvironmentStore:
         errand.check()
         _validate(spec)
         if self._record(spec) is None:
-            require_wheel(self.catalog.resolve(spec.ray), spec.python, self.engine.architecture)
+            self.published(spec)
         image = self.prepare_base(spec.base_image, cancel=cancel, on_progress=on_progress)
         with contextlib.ExitStack() as held:
             with self._host_faults():
@@ -107,9 +118,9 @@ class EnvironmentStore:
                 return record
             # Another process may evict it in the moment before we hold it.
             for _ in range(_BUILDS):
-                release = self.catalog.resolve(spec.ray)
+                published = self.published(spec)
                 self.home.cache_folder("records")
-                write_json(path, build(self.volume, image, spec, release, self._record(spec), errand))
+                write_json(path, build(self.volume, image, spec, published, self._record(spec), errand))
                 if record := self._hold(spec, image, errand, held):
                     Upkeep(self.volume, image, errand).keep_to(limit)
                     return record
@@ -155,8 +166,20 @@ class EnvironmentStore:
     def _record_path(self, spec: EnvironmentSpec) -> Path:
         return self.home.cache / "records" / f"{record_name(spec, self.engine.architecture)}.json"
 
-    def _image_path(self, base_image: str) -> Path:
-        return self.home.cache_folder("records") / f"image-{layout.digest(base_image)}.json"
+    def _image_on(self, base_image: str | None) -> str | None:
+        """The engine is asked, since the user's tag may have moved since the last command."""
+        if base_image is None:
+            return default_tag()
+        if base_image not in self._images and (base := inspect_image(self.engine, base_image)):
+            self._images[base_image] = tag_on(base)
+        return self._images.get(base_image)
+
+    def published(self, spec: EnvironmentSpec) -> date:
+        if spec.wheel:
+            return spec.wheel.day
+        release = self.catalog.resolve(spec.ray)
+        require_wheel(release, spec.python, self.engine.architecture)
+        return release.published
 
     @contextlib.contextmanager
     def _host_faults(self) -> Iterator[None]:
@@ -179,4 +202,4 @@ def _validate(spec: EnvironmentSpec) -> None:
 
 def _contents(spec: EnvironmentSpec, record: Record, image: str) -> Contents:
     fingerprint = layout.digest(image, layout.variables(record.entry, wheelhouse=spec.wheelhouse))
-    return Contents(spec.ray, spec.python, fingerprint, record.packages, record.repairs)
+    return Contents(spec.ray, spec.python, fingerprint, record.packages, record.repairs, spec.label)

@@ -95,7 +95,7 @@ class Upkeep:
     def remove(self, entries: Iterable[str], *, at_most: int | None = None) -> list[str]:
         """Removes those that are not in use, and whatever killed builds have left. Waits for builds."""
         volume, removed = self.volume, list[str]()
-        with volume.tidying(self.errand):
+        with volume.without_builds(self.errand):
             for entry in entries:
                 if len(removed) == at_most:
                     break

@@ -66,12 +66,12 @@ class StoreVolume:
     def building(self, errand: Errand) -> Iterator[None]:
         """Builds share the store. They pass a turnstile, where a waiting sweep can hold them up."""
         with contextlib.ExitStack() as held:
-            with lock(self.lock_path("turnstile"), errand, waiting="waiting for the cache to be tidied"):
+            with lock(self.lock_path("turnstile"), errand, waiting="waiting for a measurement or a tidy-up"):
                 held.enter_context(lock(self.lock_path("store"), errand, shared=True))
             yield
 
     @contextlib.contextmanager
-    def tidying(self, errand: Errand) -> Iterator[None]:
+    def without_builds(self, errand: Errand) -> Iterator[None]:
         with (
             lock(self.lock_path("turnstile"), errand),
             lock(self.lock_path("store"), errand, waiting="waiting for builds to end"),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ray_bisect.model.errors import UsageError
@@ -22,6 +22,9 @@ class Budget:
     text: str
     trials: float = math.inf
     seconds: float = math.inf
+
+    def less(self, trials: int, seconds: float) -> Self:
+        return replace(self, trials=self.trials - trials, seconds=self.seconds - seconds)
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
+from typing import Self
 
 from packaging.version import Version
 
 from ray_bisect.model.environments import EnvironmentSpec, Release
 from ray_bisect.model.errors import UsageError
+from ray_bisect.model.results import Axis
 from ray_bisect.releases import Catalog, choose_pythons
 from ray_bisect.search import Candidate
 
@@ -18,6 +21,8 @@ class Recipe:
     python: str | None = None
     base_image: str | None = None
     repairs: bool = True
+    dependencies_as_of: date | None = None
+    prefer: tuple[str, ...] = ()
 
     def specs(
         self, releases: Sequence[Release], architecture: str, hold: Iterable[Release] = ()
@@ -25,7 +30,13 @@ class Recipe:
         pythons = choose_pythons(releases, architecture, hold=hold, override=self.python)
         return [
             EnvironmentSpec(
-                release.version, pythons[release.version], repairs=self.repairs, base_image=self.base_image
+                release.version,
+                pythons[release.version],
+                dependencies_as_of=self.dependencies_as_of,
+                repairs=self.repairs,
+                base_image=self.base_image,
+                prefer=self.prefer,
+                wheel=release.wheel,
             )
             for release in releases
         ]
@@ -38,6 +49,15 @@ class Course:
     good: int | None = None
     bad: int | None = None
     skipped: frozenset[int] = frozenset()
+    over: Axis = Axis.RELEASES
+
+    @classmethod
+    def between(
+        cls, specs: Sequence[EnvironmentSpec], *, bad_first: bool, over: Axis = Axis.RELEASES
+    ) -> Self:
+        """Candidates that each follow from the last, with an end at either side."""
+        good, bad = (len(specs) - 1, 0) if bad_first else (0, len(specs) - 1)
+        return cls(tuple(Candidate(spec.name) for spec in specs), tuple(specs), good, bad, over=over)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -45,6 +65,9 @@ class Course:
 
     def index(self, name: str | None) -> int | None:
         return self.names.index(name) if name in self.names else None
+
+    def spec(self, name: str) -> EnvironmentSpec:
+        return self.specs[self.names.index(name)]
 
     def name(self, index: int | None) -> str | None:
         return None if index is None else self.candidates[index].name

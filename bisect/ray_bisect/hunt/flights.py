@@ -12,6 +12,9 @@ from ray_bisect.model.errors import Cancelled
 from ray_bisect.trial.runner import Job
 from ray_bisect.trial.series import Series
 
+FAILURES_IN_A_ROW = 3
+"""After this many jobs that failed all their attempts, a command gives up."""
+
 _TICK_SECONDS = 0.5
 _STOP_SECONDS = 3
 
@@ -25,8 +28,8 @@ class Flight:
     exception: BaseException | None = None
 
     @property
-    def ray(self) -> str:
-        return self.job.spec.ray
+    def name(self) -> str:
+        return self.job.spec.name
 
     @property
     def cancelled(self) -> bool:
@@ -39,7 +42,7 @@ class Flights:
         self._watcher = watcher
         self._landings: queue.SimpleQueue[Flight] = queue.SimpleQueue()
         self._all: list[Flight] = []
-        self._announced: set[str] = set()
+        self._announced = {record.id for record in series.casebook.records}
         self._lost: set[str] = set()
 
     def __len__(self) -> int:
@@ -52,12 +55,14 @@ class Flights:
 
     @property
     def has_room(self) -> bool:
-        return len(self._all) < self._series.runner.jobs
+        return len(self._all) < self._series.jobs
 
     @property
     def activities(self) -> tuple[Activity, ...]:
         now = time.monotonic()
-        return tuple(Activity(flight.ray, flight.job.stage, now - flight.job.began) for flight in self.wanted)
+        return tuple(
+            Activity(flight.name, flight.job.stage, now - flight.job.began) for flight in self.wanted
+        )
 
     def launch(self, job: Job, work: Callable[[Job], str | None] | None = None) -> None:
         flight = Flight(job, frozenset(behaviour.scene for behaviour in job.behaviours))

@@ -40,21 +40,23 @@ class Planner:
         trials = self._trials_in_flight()
         trial = self._next_trial if len(trials) < trials_allowed else lambda: None
         # A control is sure to be needed, so it beats a second, speculative trial.
-        if self._series.runner.jobs > 1 and not trials:
+        if self._series.jobs > 1 and not trials:
             return trial() or self._next_control()
         return self._next_control() or trial()
 
     def _next_control(self) -> Job | None:
-        running = {flight.ray for flight in self._flights.wanted if flight.job.control}
+        running = {flight.name for flight in self._flights.wanted if flight.job.control}
         for ray, behaviours in self.controls_due().items():
             if ray not in running:
-                return self._series.job(self._spec(ray), [due.name for due in behaviours], control=True)
+                return self._series.job(
+                    self._course.spec(ray), [due.name for due in behaviours], control=True
+                )
         return None
 
     def _next_trial(self) -> Job | None:
         if ray := self._doubted:
-            running = any(flight.ray == ray for flight in self._trials_in_flight())
-            return None if running else self._series.job(self._spec(ray))
+            running = any(flight.name == ray for flight in self._trials_in_flight())
+            return None if running else self._series.job(self._course.spec(ray))
         scenes = self._knowledge.open_scenes()
         for scene in sorted(scenes, key=lambda scene: len(self._in_flight(scene))):
             index = choose(scenes[scene], self._costs(), self._in_flight(scene))
@@ -68,12 +70,12 @@ class Planner:
         # Newest first: of two trials that tell the same, the one nearer its end stays.
         for flight in reversed(self._trials_in_flight()):
             nearly_done = flight.job.seconds_running > _NEARLY_DONE * self._trial_seconds
-            index = self._course.names.index(flight.ray)
+            index = self._course.names.index(flight.name)
             matters = any(
                 nearly_done or still_matters(scenes[scene], index, self._in_flight(scene, besides=flight))
                 for scene in flight.scenes & scenes.keys()
             )
-            if not matters and flight.ray != self._doubted:
+            if not matters and flight.name != self._doubted:
                 flight.job.cancel.set()
 
     def look_ahead(self) -> None:
@@ -93,15 +95,17 @@ class Planner:
             work += (
                 slowest.trials_left * self._trial_seconds + min(builds, slowest.trials_left) * _BUILD_SECONDS
             )
-        self.seconds_left = work / self._series.runner.jobs**_PARALLEL_GAIN
+        self.seconds_left = work / self._series.jobs**_PARALLEL_GAIN
 
     def prefetch(self) -> None:
         # A build that a trial is waiting for must not share the machine with a guess.
-        if all(flight.job.running_since for flight in self._flights.wanted):
+        waiting = not all(flight.job.running_since for flight in self._flights.wanted)
+        if not waiting and not self._series.target.metric:
             self._prefetcher.offer(self._likely)
 
     def controls_due(self) -> dict[str, tuple[Behaviour, ...]]:
-        return self._series.casebook.controls_due() if self._controls else {}
+        due = self._series.casebook.controls_due() if self._controls else {}
+        return {name: behaviours for name, behaviours in due.items() if self._knowledge.rests_on(name)}
 
     def _costs(self) -> list[float]:
         sites, seconds = self._series.runner.sites, self._trial_seconds
@@ -111,22 +115,20 @@ class Planner:
             for spec in self._environments
         ]
 
-    def _spec(self, ray: str) -> EnvironmentSpec:
-        return self._course.specs[self._course.names.index(ray)]
-
     def _trials_in_flight(self) -> list[Flight]:
         return [flight for flight in self._flights.wanted if not flight.job.control]
 
     def _in_flight(self, scene: str, besides: Flight | None = None) -> list[int]:
         return [
-            self._course.names.index(flight.ray)
+            self._course.names.index(flight.name)
             for flight in self._trials_in_flight()
             if scene in flight.scenes and flight is not besides
         ]
 
     @property
     def _doubted(self) -> str | None:
-        return self._series.target.doubted(self._series.casebook.records)
+        doubted = self._series.target.doubted(self._series.casebook.records)
+        return doubted if doubted in self._course.names else None
 
     @property
     def _trial_seconds(self) -> float:

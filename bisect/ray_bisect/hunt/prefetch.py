@@ -25,7 +25,7 @@ class Prefetcher:
     @property
     def activities(self) -> tuple[Activity, ...]:
         spec = self.building
-        return (Activity(spec.ray, "building ahead", time.monotonic() - self._began),) if spec else ()
+        return (Activity(spec.name, "building ahead", time.monotonic() - self._began),) if spec else ()
 
     def offer(self, likely: Sequence[EnvironmentSpec]) -> None:
         """Starts on the first of these that is missing, unless a build is under way."""

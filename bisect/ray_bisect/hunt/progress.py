@@ -9,7 +9,7 @@ from ray_bisect.model.trials import Trial
 
 @dataclass(frozen=True)
 class Activity:
-    ray: str
+    name: str
     stage: str
     seconds: float
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ray_bisect.hunt.flights import Flights
+from ray_bisect.hunt.flights import FAILURES_IN_A_ROW, Flights
 from ray_bisect.hunt.progress import Progress, Watcher
 from ray_bisect.model.environments import EnvironmentSpec
 from ray_bisect.model.results import Result, ResultKind
@@ -31,6 +31,7 @@ class Rounds:
         self._began = time.monotonic()
         self._trials_done = 0
         self._failure: str | None = None
+        self._failures_in_a_row = 0
         self._broken_controls: set[str] = set()
         self._ended = False
 
@@ -42,8 +43,11 @@ class Rounds:
                 if flight := self._flights.next_landing():
                     self._trials_done += flight.job.control == self._plan.control_only
                     self._failure = self._failure or flight.failure
+                    self._failures_in_a_row = self._failures_in_a_row + 1 if flight.failure else 0
+                    if self._failures_in_a_row >= FAILURES_IN_A_ROW and self._waiting:
+                        return
                     if flight.failure and flight.job.control:
-                        self._broken_controls.add(flight.ray)
+                        self._broken_controls.add(flight.name)
                     self._series.target.check(self._series.casebook.records)
                     self._fill()
                     after_each_trial()
@@ -57,10 +61,10 @@ class Rounds:
 
     def _next_control(self) -> Job | None:
         due = self._series.casebook.controls_due() if self._plan.controls else {}
-        busy = self._broken_controls | {flight.ray for flight in self._flights.wanted if flight.job.control}
+        busy = self._broken_controls | {flight.name for flight in self._flights.wanted if flight.job.control}
         for spec in self._plan.specs:
-            if spec.ray in due and spec.ray not in busy:
-                return self._series.job(spec, [behaviour.name for behaviour in due[spec.ray]], control=True)
+            if spec.name in due and spec.name not in busy:
+                return self._series.job(spec, [behaviour.name for behaviour in due[spec.name]], control=True)
         return None
 
     def _next_trial(self) -> Job | None:
@@ -71,7 +75,7 @@ class Rounds:
         return job
 
     def _progress(self) -> Progress:
-        target, jobs = self._series.target, self._series.runner.jobs
+        target, jobs = self._series.target, self._series.jobs
         elapsed = [record.seconds for record in self._series.casebook.records if record.seconds]
         scenes = len({behaviour.scene for behaviour in target.behaviours})
         each = sum(elapsed) / len(elapsed) if elapsed else target.expected_seconds * scenes
@@ -95,9 +99,10 @@ class Rounds:
             command,
             trials,
             controls,
-            candidates=tuple(spec.ray for spec in self._plan.specs),
+            candidates=tuple(spec.name for spec in self._plan.specs),
             partial=not self._ended,
             failure=self._failure,
             notes=notes,
             seconds=round(time.monotonic() - self._began, 2),
+            metric=self._series.target.metric,
         )

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 
 from ray_bisect.hunt.budget import DEFAULT_BUDGET, Budget
 from ray_bisect.hunt.course import Course
-from ray_bisect.hunt.flights import Flight, Flights
+from ray_bisect.hunt.flights import FAILURES_IN_A_ROW, Flight, Flights
 from ray_bisect.hunt.knowledge import Knowledge
 from ray_bisect.hunt.planner import Planner
 from ray_bisect.hunt.prefetch import Prefetcher
 from ray_bisect.hunt.progress import Progress, Watcher
+from ray_bisect.model.behaviours import Behaviour
 from ray_bisect.model.findings import Finding, Outcome
 from ray_bisect.model.results import Result, ResultKind
 from ray_bisect.report.text import counted, listed
 from ray_bisect.search import Settings
 from ray_bisect.trial.series import Series
 
-_FAILURES_IN_A_ROW = 3
 _FAILURES_IN_ALL = 10
 
 
@@ -31,25 +31,34 @@ class Rules:
 
 
 class Search:
-    def __init__(self, series: Series, course: Course, rules: Rules, watcher: Watcher) -> None:
+    def __init__(
+        self, series: Series, course: Course, rules: Rules, watcher: Watcher, only: Behaviour | None = None
+    ) -> None:
         self._series, self._course, self._rules, self._watcher = series, course, rules, watcher
         self._target = series.target
         self._flights = Flights(series, watcher)
-        self.knowledge = Knowledge(self._target.behaviours, course, rules.settings, widen=rules.widen)
+        self.knowledge = Knowledge(
+            [only] if only else self._target.behaviours,
+            course,
+            rules.settings,
+            widen=rules.widen,
+            measuring=self._target.metric is not None,
+        )
         self._prefetcher = Prefetcher(series.runner.sites)
         self._planner = Planner(
             series, course, self.knowledge, self._flights, self._prefetcher, controls=rules.controls
         )
         self._began = time.monotonic()
-        self._trials_done = 0
+        self.trials_done = 0
         self._failures: list[str] = []
         self._failures_in_a_row = 0
         self._failure: str | None = None
         self._said: set[str] = set()
         self._ended = False
+        known = {record.id for record in series.casebook.records}
         self._learn()
         self._planner.look_ahead()
-        if reused := sum(not record.control for record in series.casebook.records):
+        if reused := sum(not each.control and each.id not in known for each in series.casebook.records):
             watcher.say(f"Reusing {counted(reused, 'trial')} from the ledger (--fresh ignores them).")
 
     def run(self, after_each_trial: Callable[[], object] = lambda: None) -> None:
@@ -75,22 +84,23 @@ class Search:
 
     def _take_in(self, flight: Flight) -> None:
         if not flight.cancelled:
-            self._trials_done += not flight.job.control
+            self.trials_done += not flight.job.control
             self._failures_in_a_row = self._failures_in_a_row + 1 if flight.failure else 0
         if flight.failure:
             self._step_around(flight, flight.failure)
         self._learn()
 
     def _step_around(self, flight: Flight, failure: str) -> None:
-        """One release that keeps failing stays a suspect. An end, a control or a streak ends the search."""
+        """One release that keeps failing stays a suspect. An end or a streak ends the search."""
         self._failures.append(failure)
-        index = self._course.names.index(flight.ray)
+        index = self._course.names.index(flight.name)
         for behaviour in flight.job.behaviours:
             self.knowledge.set_aside[behaviour.name].add(index)
+        if flight.job.control:
+            self.knowledge.without_control.add(index)
         if (
-            flight.job.control
-            or index in (self._course.good, self._course.bad)
-            or self._failures_in_a_row >= _FAILURES_IN_A_ROW
+            index in (self._course.good, self._course.bad)
+            or self._failures_in_a_row >= FAILURES_IN_A_ROW
             or len(self._failures) >= _FAILURES_IN_ALL
         ):
             self._failure = failure
@@ -103,7 +113,7 @@ class Search:
                     self._watcher.say(f"{name}: {sentence}")
         self._planner.cancel_the_pointless()
         while not self._failure and self._flights.has_room:
-            job = self._planner.next_job(trials_allowed=self._rules.budget.trials - self._trials_done)
+            job = self._planner.next_job(trials_allowed=self._rules.budget.trials - self.trials_done)
             if job is None:
                 break
             self._flights.launch(job)
@@ -116,7 +126,7 @@ class Search:
     def progress(self) -> Progress:
         return Progress(
             self._flights.activities + self._prefetcher.activities,
-            self._trials_done,
+            self.trials_done,
             min(self._planner.seconds_left, self._rules.budget.seconds - (time.monotonic() - self._began)),
             self.knowledge.remaining,
         )
@@ -128,9 +138,10 @@ class Search:
         findings = self.knowledge.findings()
         notes = [failure for failure in self._failures if failure != self._failure]
         if self._ended and not self._failure and not self.knowledge.settled:
+            again = "Without --fresh, the" if self._rules.fresh else "The"
             notes.append(
                 f"The budget of {self._rules.budget.text} is spent. "
-                "The same command goes on from here; --budget gives it more."
+                f"{again} same command goes on from here; --budget gives it more."
             )
         if self._ended and (unchecked := list(self._planner.controls_due())):
             notes.append(f"The control has not run on {listed(unchecked)}.")
@@ -150,6 +161,8 @@ class Search:
             failure=self._failure or self._failure_in_the_way(findings),
             notes=tuple(notes),
             seconds=round(time.monotonic() - self._began, 2),
+            over=self._course.over,
+            metric=self._target.metric,
         )
 
     def _failure_in_the_way(self, findings: Sequence[Finding]) -> str | None:

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from ray_bisect.home import Home
-from ray_bisect.hunt.course import Recipe
 from ray_bisect.matrix.choosing import releases_for
 from ray_bisect.matrix.conditions import Conditions
 from ray_bisect.matrix.items import CellItem
+from ray_bisect.matrix.options import recipe_of, wanted_releases
 from ray_bisect.matrix.order import MatrixOrder
 from ray_bisect.matrix.performer import Performer
 from ray_bisect.matrix.plan import Plan, Scene, parse_shard
@@ -38,15 +38,17 @@ class Acting:
     def _catalog(self) -> Catalog:
         return load_catalog(Home.locate())
 
+    @cached_property
+    def _wanted(self) -> str:
+        return wanted_releases(self._config, self._catalog)
+
     def by_release(self, test: pytest.Function, folder: Path) -> Iterator[CellItem]:
         """The items that stand in for a regression's test."""
         try:
             if folder not in self._regressions:
                 self._regressions[folder] = regression_at(Path(os.path.relpath(folder)), Home.locate())
             target = self._regressions[folder]
-            releases = releases_for(
-                self._config.getoption("ray") or "boundaries", target.behaviours, self._catalog
-            )
+            releases = releases_for(self._wanted, target.behaviours, self._catalog)
         except RayBisectError as error:
             raise pytest.Collector.CollectError(str(error)) from None
         name = behaviour_of(test, folder).name
@@ -88,7 +90,7 @@ class Acting:
         plan = Plan.of((cell.target, cell.behaviour, cell.ray) for cell in cells).share(shard)
         command = shlex.join(["pytest", *config.invocation_params.args])
         unrun = plan.unrun(command, (release.version for release in self._catalog.releases))
-        conditions = Conditions(self._catalog, Recipe(python=config.getoption("ray_python")))
+        conditions = Conditions(self._catalog, recipe_of(config))
         return MatrixOrder(plan, unrun, conditions, config.getoption("ray_out"))
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

@@ -57,7 +57,7 @@ class Comparing:
         try:
             while True:
                 # One trial a release at a time, so that its control runs once.
-                busy = {flight.ray for flight in flights.wanted}
+                busy = {flight.name for flight in flights.wanted}
                 for ray, behaviour in self._wanted(series):
                     if flights.has_room and ray not in busy and behaviour.scene not in given_up:
                         busy.add(ray)

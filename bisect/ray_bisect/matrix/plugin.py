@@ -35,6 +35,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--shard", dest="ray_shard", metavar="I/N", help="Run only this share of the regressions' releases.")
     add("--ray-out", type=_absolute, metavar="DIR", help="Write the reports and the trials' logs here.")
     add("--ray-python", metavar="3.X", help="The nodes' Python. By default, one that fits each release.")
+    add("--ray-deps", default="release-day", metavar="DAY", help="Dependencies as of today or a date.")
     add("--ray-order", type=Path, help="Used by `bisect matrix`.")
     add("--ray-lifeline", type=int, help="Used by `bisect matrix`.")
 

@@ -11,12 +11,13 @@ from rich.console import Console
 
 from ray_bisect.home import Home
 from ray_bisect.matrix.choosing import releases_for
+from ray_bisect.matrix.options import recipe_of, wanted_releases
 from ray_bisect.matrix.plan import parse_shard
 from ray_bisect.matrix.scoreboard import Scoreboard
 from ray_bisect.model.errors import RayBisectError
 from ray_bisect.model.matrix import Shard
 from ray_bisect.model.results import Result
-from ray_bisect.releases import choose_pythons, load_catalog
+from ray_bisect.releases import load_catalog
 from ray_bisect.report import result_json, terminal
 from ray_bisect.report.junit import RESULT_PROPERTY
 from ray_bisect.report.merge import merge_pieces
@@ -32,9 +33,10 @@ class SummingUp:
         self._board = Scoreboard(folder) if folder and not config.option.collectonly else None
         try:
             self._shard: Shard | None = parse_shard(config.getoption("ray_shard"))
-            choose_pythons([], "", override=config.getoption("ray_python"))
-            if (ray := config.getoption("ray")) is not None:
-                releases_for(ray, [], load_catalog(Home.locate()))
+            recipe_of(config)
+            if config.getoption("ray") is not None:
+                catalog = load_catalog(Home.locate())
+                releases_for(wanted_releases(config, catalog), [], catalog)
             if self._board:
                 self._board.open()
         except RayBisectError as error:

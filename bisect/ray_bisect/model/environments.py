@@ -6,14 +6,25 @@ from datetime import date
 
 
 @dataclass(frozen=True)
+class Wheel:
+    """A build of Ray that is not in the package index."""
+
+    urls: tuple[str, ...]
+    """The places where it may be, the likeliest first."""
+    day: date
+    """Stands for its release day."""
+
+
+@dataclass(frozen=True)
 class Release:
-    """One published version of Ray."""
+    """One published version of Ray, or a wheel that the user named."""
 
     version: str
     published: date
     yanked: bool = False
     pythons: Mapping[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
     """The Pythons with a Linux wheel, oldest first, by architecture: {"x86_64": ("3.9", "3.10")}."""
+    wheel: Wheel | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,15 @@ class EnvironmentSpec:
     """None is the release's own day. A date that is given is never stepped back."""
     repairs: bool = True
     base_image: str | None = None
+    prefer: tuple[str, ...] = ()
+    """Each `name==version` is installed too, at that version as far as the requirements allow."""
+    wheel: Wheel | None = None
+    label: str = ""
+    """For a candidate that is not a release: a day, a commit, a cross. It changes nothing that is built."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.ray
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,11 @@ class Contents:
     """Differs whenever anything that a node sees of the environment differs. Empty if never built."""
     packages: Mapping[str, str] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.ray
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,57 @@ class ChangeKind(StrEnum):
     FIXED = "fixed"
 
 
+class Culprit(StrEnum):
+    RAY = "ray"
+    DEPENDENCY = "dependency"
+    BOTH = "both"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Whether Ray or something installed beside it made a change."""
+
+    culprit: Culprit
+    summary: str
+    package: str | None = None
+    before: str | None = None
+    after: str | None = None
+    """The package's versions on the two sides. None where it is not installed."""
+    pin: str | None = None
+    """A requirement that avoids the behaviour."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class Commits:
+    summary: str
+    suspects: tuple[Commit, ...] = ()
+    """One, unless the commits beside it could not be tested. None if the search had no answer."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A metric on the two sides of a change."""
+
+    before: float
+    after: float
+    size: float
+    """A share of `before`: 0.25 is a quarter more."""
+    low: float
+    high: float
+    """The interval of `size`, at the search's confidence."""
+
+    def __str__(self) -> str:
+        interval = f"{self.low:+.0%} to {self.high:+.0%}" if self.high < 1e6 else "too noisy to bound"
+        return f"from {self.before:.4g} to {self.after:.4g}: {self.size:+.0%} ({interval})"
+
+
 @dataclass(frozen=True)
 class Change:
     kind: ChangeKind
@@ -25,6 +76,9 @@ class Change:
     confidence: float
     untestable: tuple[str, ...] = ()
     """Untestable or skipped candidates between the two: any of them may be the one that did it."""
+    cause: Cause | None = None
+    commits: Commits | None = None
+    shift: Shift | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,15 @@ class ResultKind(StrEnum):
     COMPARE = "compare"
 
 
+class Axis(StrEnum):
+    RELEASES = "releases"
+    DAYS = "days"
+
+    @property
+    def noun(self) -> str:
+        return self.removesuffix("s")
+
+
 @dataclass(frozen=True)
 class Result:
     kind: ResultKind
@@ -39,3 +48,8 @@ class Result:
     """Matrices and comparisons only: what was meant to be run."""
     shard: Shard | None = None
     """Set when this is only one part of a matrix."""
+    over: Axis = Axis.RELEASES
+    """What a search's candidates are."""
+    metric: str | None = None
+    further_trials: tuple[Trial, ...] = ()
+    """Those that looked for the cause of a change, after the search had found it."""

@@ -64,6 +64,8 @@ class Record:
 class Judgement:
     verdict: Verdict
     reason: str
+    value: float | None = None
+    """What a metric measured."""
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,11 @@ class Trial:
     """The folder of its logs, relative to the results folder."""
     command: str = ""
     """The command that repeats it."""
+    label: str = ""
+    """Its candidate, where that is not simply its release: a day, a commit, a cross."""
+    value: float | None = None
+    """What a metric measured."""
+
+    @property
+    def name(self) -> str:
+        return self.label or self.ray

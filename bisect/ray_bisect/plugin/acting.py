@@ -123,6 +123,8 @@ def _status(failure: BaseException | None, *, judging: bool) -> Status:
         return Status.PASSED
     if isinstance(failure, Untestable | pytest.skip.Exception):
         return Status.UNABLE
+    if isinstance(failure, pytest.xfail.Exception):
+        return Status.BROKE
     if judging and isinstance(failure, AssertionError | pytest.fail.Exception):
         return Status.FAILED
     return Status.BROKE

@@ -1,13 +1,15 @@
 """The published releases, and the ways in which people name them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from ray_bisect.model.environments import Release
 from ray_bisect.model.errors import UsageError
+from ray_bisect.releases import wheels
+from ray_bisect.releases.pythons import choose_pythons
 
 OLDEST_SUPPORTED = Version("1.13.0")
 
@@ -24,6 +26,23 @@ class Catalog:
         self._supported = {v: r for v, r in self._final.items() if v >= OLDEST_SUPPORTED}
         self.releases: tuple[Release, ...] = tuple(self._supported.values())
         """Final, not yanked and supported, in version order. Any other must be named."""
+
+    def admit_wheels(self, text: str, python: str | None, architecture: Callable[[], str]) -> str:
+        """A list with versions in place of its wheels and `nightly`. From now on those versions resolve."""
+
+        def admit(part: str) -> str:
+            if part.strip().lower() == "nightly":
+                (fitting,) = choose_pythons(
+                    [self.resolve("latest")], architecture(), override=python
+                ).values()
+                part = wheels.nightly_url(fitting, architecture())
+            if not wheels.is_wheel(part):
+                return part
+            release = wheels.release_of(part.strip())
+            self._published = dict(sorted({**self._published, Version(release.version): release}.items()))
+            return release.version
+
+        return ",".join(map(admit, text.split(",")))
 
     def resolve(self, name: str) -> Release:
         """`2.3` is 2.3.0, `2.3.*` the newest of its series, and `latest` the highest version."""

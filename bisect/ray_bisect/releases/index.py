@@ -1,11 +1,13 @@
 """Reading Ray's releases from a package index."""
 
+import contextlib
 import functools
 import re
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import pypi_simple
@@ -16,6 +18,8 @@ from ray_bisect.model.environments import Release
 from ray_bisect.model.errors import PackageIndexError
 from ray_bisect.releases.pythons import minor
 from ray_bisect.releases.settings import IndexSettings, redact
+
+T = TypeVar("T")
 
 PAUSES = (0.5, 1.5, 4.0)
 _LONGEST_PAUSE = 30.0
@@ -30,23 +34,37 @@ def fetch_releases(
     settings: IndexSettings, *, timeout: float = 20, pauses: Sequence[float] = PAUSES
 ) -> list[Release]:
     """Every version that has a Linux wheel. A passing fault is tried again after each of `pauses`."""
-    remaining = list(pauses)
+    return _patiently("ray", lambda: _releases(_files("ray", settings, timeout), settings), settings, pauses)
+
+
+def fetch_versions(project: str, settings: IndexSettings) -> list[Version]:
+    """A package's final versions that have not been yanked, in order."""
+    versions = set()
+    for file in _patiently(project, lambda: _files(project, settings, 20), settings, PAUSES):
+        with contextlib.suppress(InvalidVersion):
+            if not file.is_yanked and not (version := Version(file.version or "")).is_prerelease:
+                versions.add(version)
+    return sorted(versions)
+
+
+def _patiently(project: str, ask: Callable[[], T], settings: IndexSettings, pauses: Sequence[float]) -> T:
+    remaining, owner = list(pauses), "Ray" if project == "ray" else project
     while True:
         try:
-            return _releases(_files(settings, timeout), settings)
+            return ask()
         except pypi_simple.NoSuchProjectError:
-            raise PackageIndexError(f"There is no ray in {settings.name}. {_ADVICE}") from None
+            raise PackageIndexError(f"There is no {project} in {settings.name}. {_ADVICE}") from None
         except (OSError, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
             response = error.response if isinstance(error, requests.HTTPError) else None
             if not remaining or not _may_pass(response):
                 # The cause is dropped because its text can hold the index's password.
                 raise PackageIndexError(
-                    f"Cannot list Ray's releases: {settings.name} {_explain(error, response)}. {_ADVICE}"
+                    f"Cannot list {owner}'s releases: {settings.name} {_explain(error, response)}. {_ADVICE}"
                 ) from None
             time.sleep(max(remaining.pop(0), _asked_pause(response)))
 
 
-def _files(settings: IndexSettings, timeout: float) -> list[pypi_simple.DistributionPackage]:
+def _files(project: str, settings: IndexSettings, timeout: float) -> list[pypi_simple.DistributionPackage]:
     url = settings.url or pypi_simple.PYPI_SIMPLE_ENDPOINT
     address = urlsplit(url)
     insecure = {address.hostname, f"{address.hostname}:{address.port}"} & set(settings.insecure_hosts)
@@ -55,7 +73,7 @@ def _files(settings: IndexSettings, timeout: float) -> list[pypi_simple.Distribu
     verify = False if insecure else settings.certificates or True
     session.get = functools.partial(session.get, verify=verify)  # type: ignore[method-assign]
     with pypi_simple.PyPISimple(url, session=session) as index:
-        return index.get_project_page("ray", timeout=timeout).packages
+        return index.get_project_page(project, timeout=timeout).packages
 
 
 def _releases(files: Sequence[pypi_simple.DistributionPackage], settings: IndexSettings) -> list[Release]:

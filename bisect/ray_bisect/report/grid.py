@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
+from statistics import median
 
 from ray_bisect.model.findings import ChangeKind, Finding
 from ray_bisect.model.matrix import Assessment, Row, assess
@@ -64,8 +65,14 @@ class Cell:
         return self.telling_trial.reasons.get(self.behaviour, "") if self.trials else ""
 
     @property
+    def values(self) -> list[float]:
+        return [trial.value for trial in self.trials if trial.value is not None]
+
+    @property
     def tally(self) -> str:
-        """Such as `present 3/3`, `present 1/4` or `untestable`."""
+        """Such as `present 3/3`, `present 1/4`, `untestable`, or a metric's `1.25 (median of 3)`."""
+        if values := self.values:
+            return f"{median(values):.4g}" + (f" (median of {len(values)})" if len(values) > 1 else "")
         judged = self.count(Verdict.PRESENT, Verdict.ABSENT)
         if not judged:
             return self.reading.value
@@ -117,13 +124,13 @@ def build_grid(result: Result) -> Grid:
     for trial in result.trials:
         target = trial.target if result.kind is not ResultKind.SEARCH and trial.target else result.target
         for behaviour in trial.verdicts:
-            trials[target, behaviour][trial.ray].append(trial)
+            trials[target, behaviour][trial.name].append(trial)
 
     # A scene judges all its behaviours, also those that were not asked about.
     findings = {finding.name: finding for finding in result.behaviours}
     asked = [(result.target, name) for name in findings] or list(trials)
     rows = result.rows or tuple(Row(target, behaviour, ()) for target, behaviour in asked)
-    named = [*result.candidates, *(trial.ray for trial in result.trials)]
+    named = [*result.candidates, *(trial.name for trial in result.trials)]
     named += [ray for row in rows for ray in row.releases]
     releases = result.candidates if set(named) == set(result.candidates) else in_order(named)
     if findings:
@@ -145,7 +152,7 @@ def build_grid(result: Result) -> Grid:
 
 def _searched(result: Result, releases: tuple[str, ...]) -> tuple[str, ...]:
     """A search that stayed between its ends says nothing of the releases outside them."""
-    spoken_of = {trial.ray for trial in result.trials}
+    spoken_of = {trial.name for trial in result.trials}
     spoken_of.update(ray for finding in result.behaviours for ray in (finding.first, finding.last) if ray)
     places = [index for index, ray in enumerate(releases) if ray in spoken_of]
     return releases[places[0] : places[-1] + 1] if places else releases

@@ -7,7 +7,7 @@ from ray_bisect.model.results import Result, ResultKind
 from ray_bisect.report import comparison, marks, remarks
 from ray_bisect.report.answers import Answer, answers
 from ray_bisect.report.grid import Cell, Grid, Line
-from ray_bisect.report.releases import comparison_url, in_order, issue_url
+from ray_bisect.report.releases import commit_url, comparison_url, in_order, issue_url
 from ray_bisect.report.text import listed, one_line, percent, printable
 
 # With this many, a matrix of any size stays far below the 1 MiB of a step summary.
@@ -68,7 +68,7 @@ def _search(result: Result, grid: Grid) -> Iterator[str]:
         yield from _answer(answer)
     if grid.reported:
         yield "### Evidence"
-        yield _evidence(grid)
+        yield _evidence(result, grid)
         yield _bullets(map(text, remarks.obstacles(grid)))
 
 
@@ -78,6 +78,8 @@ def _answer(answer: Answer) -> Iterator[str]:
     for change in answer.changes:
         link = f": {change.url}" if change.url else ""
         items.append(" ".join([text(change.headline) + link, text(change.suspects or "")]).rstrip())
+        items += [f"**{text(cause)}**" for cause in change.causes]
+        items += [f"{commit_url(commit.id)} {text(commit.subject)}" for commit in change.commits]
     items += [
         f"Still possible, at {percent(possibility.probability)}: {text(possibility.description)}"
         for possibility in answer.possibilities
@@ -99,17 +101,21 @@ def _answer(answer: Answer) -> Iterator[str]:
             yield text(change.dependencies)
 
 
-def _evidence(grid: Grid) -> str:
+def _evidence(result: Result, grid: Grid) -> str:
     def entry(cell: Cell) -> str:
         tally = cell.tally if cell.trials else ""
-        return f"**{tally} ({cell.change})**" if tally and cell.change else tally
+        return (
+            f"**{tally} ({'shifted' if cell.values else cell.change})**" if tally and cell.change else tally
+        )
 
     rows = []
     for column in grid.reported_columns:
         cells = [line.cells[column] for line in grid.lines]
         pythons = ", ".join(in_order(trial.python for cell in cells for trial in cell.trials))
         rows.append([text(grid.releases[column]), text(pythons), *map(entry, cells)])
-    return _table(["Ray", "Python", *(text(line.row.behaviour) for line in grid.lines)], rows)
+    return _table(
+        [remarks.column(result), "Python", *(text(line.row.behaviour) for line in grid.lines)], rows
+    )
 
 
 def _run(result: Result, grid: Grid) -> Iterator[str]:

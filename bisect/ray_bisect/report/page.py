@@ -18,7 +18,8 @@ from ray_bisect.report.answers import answers
 from ray_bisect.report.exit_status import matrix_status
 from ray_bisect.report.grid import Cell, Grid, Reading
 from ray_bisect.report.logs import log_files, log_folder, relative_url
-from ray_bisect.report.releases import comparison_url, in_order, issue_url
+from ray_bisect.report.plot import plot
+from ray_bisect.report.releases import commit_url, comparison_url, in_order, issue_url
 
 # Beyond these, a trial links to its logs and embeds none, so that a page of any size opens at once.
 _LOG_BUDGET = 1_500_000
@@ -26,7 +27,7 @@ _MOST_TRIALS_WITH_LOGS = 150
 
 
 def render(result: Result, grid: Grid, folder: Path) -> str:
-    trials = (*result.trials, *result.controls)
+    trials = (*result.trials, *result.further_trials, *result.controls)
     numbers = {id(trial): number for number, trial in enumerate(trials, 1)}
     is_matrix = result.kind is ResultKind.MATRIX
     is_compare = result.kind is ResultKind.COMPARE
@@ -39,6 +40,8 @@ def render(result: Result, grid: Grid, folder: Path) -> str:
         effort=remarks.effort(result),
         day=max((trial.started.date() for trial in trials if trial.started), default=None),
         answers=answers(result, grid),
+        column=remarks.column(result),
+        plot=plot(grid) if result.metric else None,
         groups=comparison.groups(grid) if is_compare else [],
         upstream=comparison_url(*in_order(grid.releases)) if is_compare else None,
         red_cells=remarks.red_cells(result, grid),
@@ -71,6 +74,7 @@ def _template() -> jinja2.Template:
         mark=marks.mark,
         describe=_describe,
         issue_url=issue_url,
+        commit_url=commit_url,
         comparison=comparison,
     )
     return environment.get_template("page.html")
@@ -99,7 +103,7 @@ def _data(result: Result, grid: Grid, folder: Path) -> dict[str, Any]:
     def entry(trial: Trial, control: bool) -> dict[str, Any]:
         return {
             "target": text.printable(trial.target or result.target),
-            "ray": text.printable(trial.ray),
+            "ray": text.printable(trial.name),
             "python": trial.python,
             "control": control,
             "reused": trial.reused,
@@ -124,9 +128,8 @@ def _data(result: Result, grid: Grid, folder: Path) -> dict[str, Any]:
             "logs": logs.get(id(trial), []),
         }
 
-    entries = [entry(trial, False) for trial in result.trials] + [
-        entry(trial, True) for trial in result.controls
-    ]
+    entries = [entry(trial, False) for trial in (*result.trials, *result.further_trials)]
+    entries += [entry(trial, True) for trial in result.controls]
     return {"trials": entries, "environments": list(environments)}
 
 
@@ -145,7 +148,11 @@ def _embedded_logs(result: Result, grid: Grid, folder: Path) -> dict[int, list[d
         for cell in [*filter(lambda cell: cell.is_red, cells), *beside_change, *cells]
         if cell.trials
     ]
-    ordered = {id(trial): trial for trial in [*wanted, *result.trials, *result.controls] if trial.logs}
+    ordered = {
+        id(trial): trial
+        for trial in [*wanted, *result.trials, *result.further_trials, *result.controls]
+        if trial.logs
+    }
 
     embedded, room = {}, _LOG_BUDGET
     for key, trial in list(ordered.items())[:_MOST_TRIALS_WITH_LOGS]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from packaging.version import InvalidVersion, Version
 
@@ -46,13 +47,17 @@ def comparison_url(before: str, after: str) -> str | None:
     return f"{UPSTREAM}/compare/ray-{versions[0]}...ray-{versions[1]}"
 
 
+def commit_url(commit: str) -> str:
+    return f"{UPSTREAM}/commit/{quote(commit, safe='')}"
+
+
 def issue_url(issue: int) -> str:
     return f"{UPSTREAM}/issues/{issue:d}"
 
 
 def differences(trials: Sequence[Trial], before: str, after: str) -> tuple[Difference, ...] | None:
     """What else differs between two releases' environments. None unless both are on record."""
-    built = {trial.ray: trial for trial in trials if trial.packages}
+    built = {trial.name: trial for trial in trials if trial.packages}
     if before not in built or after not in built:
         return None
     old, new = ({"Python": built[ray].python, **built[ray].packages} for ray in (before, after))

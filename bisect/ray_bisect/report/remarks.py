@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from ray_bisect.model.matrix import Standing
-from ray_bisect.model.results import Result, ResultKind
+from ray_bisect.model.results import Axis, Result, ResultKind
 from ray_bisect.model.trials import Trial, Verdict
 from ray_bisect.report import comparison
 from ray_bisect.report.grid import Cell, Grid, Line, Reading
@@ -16,10 +16,18 @@ def title(result: Result, grid: Grid) -> str:
         return matrix_headline(result, grid)
     if result.kind is ResultKind.COMPARE:
         return comparison.headline(grid)
-    tried = in_order(trial.ray for trial in result.trials)
+    tried = in_order(trial.name for trial in result.trials)
     if result.kind is ResultKind.RUN and tried:
         return f"{result.target} on Ray {listed(tried, limit=4)}"
+    if result.over is Axis.DAYS:
+        held = "".join({f" of Ray {trial.ray}" for trial in result.trials})
+        return f"{result.target} across the dependencies{held}"
     return f"{result.target} across Ray releases"
+
+
+def column(result: Result) -> str:
+    """The heading of a table's candidates."""
+    return "Dependencies of" if result.over is Axis.DAYS else "Ray"
 
 
 def red_cells(result: Result, grid: Grid) -> list[tuple[Line, Cell, str]]:
@@ -46,9 +54,11 @@ def remarks(result: Result) -> list[str]:
 
 def effort(result: Result) -> str:
     reused = sum(trial.reused for trial in result.trials)
-    releases = counted(len({trial.ray for trial in result.trials}), "release")
+    releases = counted(len({trial.name for trial in result.trials}), result.over.noun)
+    further = f", and {len(result.further_trials)} more for the cause," if result.further_trials else ""
     from_ledger = f" ({reused} from the ledger)" if reused else ""
-    return f"{counted(len(result.trials), 'trial')}{from_ledger} on {releases} in {duration(result.seconds)}"
+    trials = counted(len(result.trials), "trial")
+    return f"{trials}{from_ledger} on {releases}{further} in {duration(result.seconds)}"
 
 
 def obstacles(grid: Grid) -> list[str]:
@@ -83,14 +93,14 @@ def matrix_headline(result: Result, grid: Grid) -> str:
 
 def _controls(result: Result) -> list[str]:
     # A control that fails is tried again, so only the last of each counts.
-    last = {(trial.target, trial.ray, tuple(trial.verdicts)): trial for trial in result.controls}
+    last = {(trial.target, trial.name, tuple(trial.verdicts)): trial for trial in result.controls}
     several = len({target for target, _, _ in last}) > 1
     unclean = [(trial, reason) for trial in last.values() if (reason := _fault(trial)) is not None]
     sentences = [
-        f"The control{f' of {trial.target}' if several else ''} was not clean on {trial.ray}: {reason}"
+        f"The control{f' of {trial.target}' if several else ''} was not clean on {trial.name}: {reason}"
         for trial, reason in unclean
     ]
-    clean = [trial.ray for trial in last.values() if _fault(trial) is None]
+    clean = [trial.name for trial in last.values() if _fault(trial) is None]
     if clean and several:
         sentences.append(f"{counted(len(clean), 'control')} (a scene without its trigger) came out clean.")
     elif clean:
@@ -111,5 +121,5 @@ def _repairs(result: Result) -> list[str]:
     releases = defaultdict(list)
     for trial in result.trials:
         for repair in trial.repairs:
-            releases[repair].append(trial.ray)
+            releases[repair].append(trial.name)
     return [f"Repaired {listed(in_order(rays))}: {one_line(repair)}" for repair, rays in releases.items()]

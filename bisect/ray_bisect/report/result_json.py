@@ -57,7 +57,7 @@ def _document(result: Result) -> dict[str, Any]:
         del fields["shard"]
     if not result.rows:
         del fields["rows"]
-    long = ("candidates", "rows", "trials", "controls")
+    long = ("candidates", "rows", "trials", "further_trials", "controls")
     return {"schema": SCHEMA, **dict(sorted(fields.items(), key=lambda item: item[0] in long))}
 
 

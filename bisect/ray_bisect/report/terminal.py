@@ -15,7 +15,7 @@ from ray_bisect.report import comparison, remarks
 from ray_bisect.report.answers import Answer, answers
 from ray_bisect.report.exit_status import matrix_status
 from ray_bisect.report.grid import Grid, build_grid
-from ray_bisect.report.releases import comparison_url, in_order
+from ray_bisect.report.releases import commit_url, comparison_url, in_order
 from ray_bisect.report.terminal_grid import STYLES, TerminalGrid
 from ray_bisect.report.text import inert, one_line, percent, printable
 
@@ -62,7 +62,7 @@ def render(result: Result) -> RenderableType:
 
 def _search(result: Result, grid: Grid) -> Iterator[RenderableType]:
     if grid.reported:
-        yield _evidence(grid)
+        yield _evidence(result, grid)
         yield from (_Say(obstacle, "dim") for obstacle in remarks.obstacles(grid))
         yield Text()
     for answer in answers(result, grid):
@@ -81,6 +81,11 @@ def _answer(answer: Answer) -> Iterator[RenderableType]:
             yield _Say(change.url, "underline", 4)
         if change.suspects:
             yield _Say(change.suspects, "yellow", 4)
+        yield from (_Say(cause, "bold", 4) for cause in change.causes)
+        for commit in change.commits:
+            yield _Say(one_line(f"{commit.id[:10]} {commit.subject}"), indent=6)
+            if len(change.commits) == 1:
+                yield _Say(commit_url(commit.id), "underline", 6)
         if change.dependencies:
             yield _Say(change.dependencies, "dim", 4)
     if answer.possibilities:
@@ -90,9 +95,9 @@ def _answer(answer: Answer) -> Iterator[RenderableType]:
     yield from (_Say(sentence, indent=2) for sentence in answer.details)
 
 
-def _evidence(grid: Grid) -> Table:
+def _evidence(result: Result, grid: Grid) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in ["Ray", *(line.row.behaviour for line in grid.lines)]:
+    for heading in [remarks.column(result), *(line.row.behaviour for line in grid.lines)]:
         table.add_column(Text(inert(one_line(heading))), overflow="fold")
     for column in grid.reported_columns:
         row = [Text(one_line(grid.releases[column]))]
@@ -100,7 +105,7 @@ def _evidence(grid: Grid) -> Table:
             cell = line.cells[column]
             row.append(Text(cell.tally if cell.trials else "", STYLES[cell.reading]))
             if cell.change:
-                row[-1].append(f" <- {cell.change}", "bold")
+                row[-1].append(f" <- {'shifted' if cell.values else cell.change}", "bold")
         table.add_row(*row)
     return table
 
@@ -111,7 +116,7 @@ def _run(result: Result, grid: Grid) -> Iterator[RenderableType]:
         python = cells[0].trials[0].python
         yield _Say(one_line(f"{result.target} on Ray {grid.releases[column]}, Python {python}"), "bold")
         for cell in cells:
-            verdict = cell.tally if len(cell.trials) > 1 else cell.reading.value
+            verdict = cell.tally if len(cell.trials) > 1 or cell.values else cell.reading.value
             yield _Say(f"{one_line(cell.behaviour)}: {verdict}", f"bold {STYLES[cell.reading]}", 2)
             if cell.reason:
                 yield _Say(one_line(cell.reason, 1000), indent=4)

@@ -6,11 +6,10 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from docker.utils.socket import STDERR, SocketError, frames_iter
-
 from ray_bisect.cluster import Container
 from ray_bisect.cluster.sandbox import UNPRIVILEGED
 from ray_bisect.engine.commands import exit_status
+from ray_bisect.engine.streams import Streams
 from ray_bisect.model.errors import EngineError, UsageError
 from ray_bisect.repro.layout import FOLDER
 
@@ -29,7 +28,6 @@ class Conduit:
         variables: Mapping[str, str] | None = None,
     ) -> None:
         self._engine = node.sandbox.engine
-        self._terminal = terminal
         with self._engine.doing(f"run {command[0]} on {node.name}"):
             api = self._engine.api
             self._id = api.exec_create(
@@ -40,9 +38,7 @@ class Conduit:
                 environment=dict(variables or {}),
                 workdir=FOLDER,
             )["Id"]
-            self._stream = api.exec_start(self._id, tty=terminal, socket=True)
-        # Over a Unix socket, docker-py hands back a read-only file around the socket.
-        self._socket = getattr(self._stream, "_sock", self._stream)
+            self._streams = Streams(self._engine, self._id, terminal=terminal)
 
     def feed_from(self, read: Callable[[], bytes]) -> None:
         """Passes on what `read` returns, in the background, until that is empty."""
@@ -50,21 +46,16 @@ class Conduit:
         def feed() -> None:
             with contextlib.suppress(OSError):
                 for chunk in iter(read, b""):
-                    self._socket.sendall(chunk)
+                    self._streams.socket.sendall(chunk)
             with contextlib.suppress(OSError):
-                self._socket.shutdown(socket.SHUT_WR)
+                self._streams.socket.shutdown(socket.SHUT_WR)
 
         threading.Thread(target=feed, daemon=True).start()
 
     def output(self) -> Iterator[tuple[bool, bytes]]:
         """Each chunk, and whether it is of standard error, until the command ends."""
-        with (
-            contextlib.closing(self._stream),
-            contextlib.closing(self._socket),
-            contextlib.suppress(SocketError),
-        ):
-            for stream, chunk in frames_iter(self._stream, self._terminal):
-                yield stream == STDERR, chunk
+        with contextlib.suppress(ConnectionError):
+            yield from self._streams.output()
 
     def resize(self, columns: int, lines: int) -> None:
         with contextlib.suppress(EngineError), self._engine.doing("resize a terminal"):

@@ -27,7 +27,7 @@ class Judge:
     def judge(self, record: Record, others: Sequence[Record]) -> Judgement:
         seen = self._seen(record)
         if seen.verdict is not None:
-            return Judgement(seen.verdict, seen.reason)
+            return Judgement(seen.verdict, seen.reason, seen.value)
         assert seen.signature is not None
         records = list({other.id: other for other in (*others, record)}.values())
         siblings = [self._seen(other) for other in records if other.contents == record.contents]
@@ -49,10 +49,10 @@ class Judge:
     def doubted(self, records: Sequence[Record]) -> str | None:
         """The bad end, while a signature that it showed only once is ruling other failures out."""
         at_bad = self._signatures(records, self.bad)
-        if self.settings.any_failure or not at_bad or max(at_bad.values()) > 1:
+        if self.settings.any_failure or self.settings.metric or not at_bad or max(at_bad.values()) > 1:
             return None
         everywhere = self._signatures(records)
-        trials = sum(record.contents.ray == self.bad for record in records)
+        trials = sum(record.contents.name == self.bad for record in records)
         confirmed = everywhere[self._learnt(records)[0]] > 1
         return self.bad if len(everywhere) > 1 and not confirmed and trials < _SECOND_OPINIONS else None
 
@@ -74,8 +74,8 @@ class Judge:
                 )
 
     def _is_the_bug(self, signature: Signature, records: Sequence[Record]) -> bool:
-        if self.settings.any_failure:
-            return True
+        if self.settings.any_failure or self.settings.metric is not None:
+            return self.settings.any_failure
         if self.settings.names_the_bug and signature != HANG and signature.kind != NO_START:
             return False
         return self.bad is None or signature in self._learnt(records)
@@ -95,7 +95,7 @@ class Judge:
         return ranked[:1] + [signature for signature in ranked[1:] if counts[signature] > 1]
 
     def _signatures(self, records: Sequence[Record], ray: str | None = None) -> Counter[Signature]:
-        seen = (self._seen(record) for record in records if ray in (None, record.contents.ray))
+        seen = (self._seen(record) for record in records if ray in (None, record.contents.name))
         counts = Counter(one.signature for one in seen if one.signature is not None)
         # One failure to start is the machinery's, and teaches nothing.
         return Counter({s: count for s, count in counts.items() if s.kind != NO_START or count > 1})

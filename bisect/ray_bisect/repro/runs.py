@@ -1,5 +1,6 @@
 """One run of a repro, read on its own."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _SLOW_START = re.compile(
     r"current node (?:timed out during startup|has not been updated within)"
     r"|Timed out after \d+ seconds while waiting for node"
 )
+_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _ONLY_SKIPPED = re.compile(r"^=* ?(?:\d+ (?:skipped|deselected|warnings?),? )+in \d", re.MULTILINE)
 
 
@@ -45,6 +47,7 @@ class Seen:
     verdict: Verdict | None
     reason: str
     signature: Signature | None = None
+    value: float | None = None
 
 
 def read_run(run: Run, settings: Settings, *, is_pytest: bool, has_bad_end: bool) -> Seen:
@@ -67,6 +70,8 @@ def read_run(run: Run, settings: Settings, *, is_pytest: bool, has_bad_end: bool
             return named
     except LookupError as error:
         return Seen(Verdict.ERROR, f"too much of the output was dropped to look for {error}")
+    if run.status == 0 and settings.metric is not None:
+        return _measured(run, settings.metric)
     if run.status == 0:
         return Seen(Verdict.ABSENT, f"exit status 0 after {run.seconds:.1f} s")
     if run.status is None:
@@ -78,6 +83,18 @@ def read_run(run: Run, settings: Settings, *, is_pytest: bool, has_bad_end: bool
     if is_syntax(signature) and not has_bad_end:
         return Seen(Verdict.UNTESTABLE, explain(signature))
     return Seen(None, explain(signature), signature)
+
+
+def _measured(run: Run, metric: str) -> Seen:
+    """The number in the last match: in its first group, if it has one."""
+    value = run.seconds
+    if metric != "time":
+        matches = list(re.finditer(metric, plain(run.output), re.MULTILINE))
+        text = matches[-1][min(1, matches[-1].re.groups)] if matches else None
+        numbers = _NUMBER.findall(text or "")
+        if not numbers or not math.isfinite(value := float(numbers[-1].replace(",", ""))):
+            return Seen(Verdict.UNTESTABLE, f"the output has no number that matches {metric!r}")
+    return Seen(Verdict.ABSENT, f"measured {value:.6g}", value=value)
 
 
 def _by_named_signs(run: Run, wish: Settings) -> Seen | None:

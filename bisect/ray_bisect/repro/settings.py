@@ -43,6 +43,7 @@ class Settings(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_field
     timeout: _Seconds = DEFAULT_TIMEOUT
     hang_is: Literal["bad", "untestable"] = "bad"
     any_failure: bool = False
+    metric: str | None = None
 
     @property
     def names_the_bug(self) -> bool:
@@ -74,6 +75,7 @@ def settle(from_file: Mapping[str, Any], given: Mapping[str, Any], name: str) ->
     return settings
 
 
+_JUDGING = ("bad-if-output", "good-if-output", "bad-if-log", "bad-if-slower-than", "any-failure")
 _NEED_A_CLUSTER = ("workers", "redis", "start-arg")
 
 
@@ -132,7 +134,7 @@ def _resources(given: Any) -> dict[str, Any]:
 
 
 def _check_together(settings: Settings, values: Mapping[str, Any]) -> None:
-    for key in ("bad-if-output", "good-if-output", "bad-if-log"):
+    for key in ("bad-if-output", "good-if-output", "bad-if-log", "metric"):
         if (pattern := values.get(key)) is None:
             continue
         try:
@@ -145,6 +147,8 @@ def _check_together(settings: Settings, values: Mapping[str, Any]) -> None:
             raise UsageError(
                 f"--{key} {pattern!r} matches any text at all. Give words that tell the bug apart."
             )
+    if settings.metric is not None and (judging := [key for key in _JUDGING if values.get(key)]):
+        raise UsageError(f"--metric compares numbers, so --{judging[0]} would do nothing. Leave one out.")
     if settings.no_cluster and (needing := [key for key in _NEED_A_CLUSTER if values.get(key)]):
         raise UsageError(f"--no-cluster starts no Ray, so --{needing[0]} would do nothing. Leave one out.")
     if (settings.bad_if_slower_than or 0) >= settings.timeout:

@@ -57,6 +57,7 @@ class Repro(Target):
         ).hexdigest()
         self.options = msgspec.json.decode(msgspec.json.encode(self.plan))
         self.timeout = self.plan.timeout + _SETTING_UP_SECONDS
+        self.metric = self.judging.settings.metric
         self.expected_seconds = 15.0 + 4 * self.plan.workers
 
     def keeping(self) -> Self:

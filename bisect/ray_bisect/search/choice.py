@@ -7,6 +7,9 @@ import numpy as np
 
 from ray_bisect.search.belief import Belief
 from ray_bisect.search.priors import Floats
+from ray_bisect.search.shift import ShiftBelief
+
+AnyBelief = Belief | ShiftBelief
 
 _WORTH_A_SLOT = 0.002
 """In bits. Below this, a free slot is better left to the trials in flight."""
@@ -14,7 +17,7 @@ _WORTH_FINISHING = 0.1
 """A running trial is dropped once it is worth less than this share of the best one."""
 
 
-def choose(beliefs: Sequence[Belief], costs: Sequence[float], in_flight: Sequence[int] = ()) -> int | None:
+def choose(beliefs: Sequence[AnyBelief], costs: Sequence[float], in_flight: Sequence[int] = ()) -> int | None:
     """The candidate with the most information per second of `costs`.
 
     With nothing in flight, None means that every belief is settled.
@@ -30,7 +33,7 @@ def choose(beliefs: Sequence[Belief], costs: Sequence[float], in_flight: Sequenc
 
 
 def likely_next(
-    beliefs: Sequence[Belief], costs: Sequence[float], in_flight: Sequence[int], count: int
+    beliefs: Sequence[AnyBelief], costs: Sequence[float], in_flight: Sequence[int], count: int
 ) -> list[int]:
     """Up to `count` different candidates, none in flight, that are likely to be chosen soon."""
     likely: list[int] = []
@@ -51,7 +54,7 @@ def likely_next(
     return likely
 
 
-def still_matters(beliefs: Sequence[Belief], index: int, other_in_flight: Sequence[int]) -> bool:
+def still_matters(beliefs: Sequence[AnyBelief], index: int, other_in_flight: Sequence[int]) -> bool:
     """False when the running trial of `index` should be cancelled."""
     if index in _owed(beliefs, other_in_flight):
         return True
@@ -59,11 +62,11 @@ def still_matters(beliefs: Sequence[Belief], index: int, other_in_flight: Sequen
     return bool(gains.any() and gains[index] >= _WORTH_FINISHING * gains.max())
 
 
-def _owed(beliefs: Sequence[Belief], in_flight: Sequence[int]) -> list[int]:
+def _owed(beliefs: Sequence[AnyBelief], in_flight: Sequence[int]) -> list[int]:
     running = Counter(in_flight)
     return [index for belief in beliefs for index in Counter(belief.duties) - running]
 
 
-def _gains(beliefs: Sequence[Belief], in_flight: Sequence[int]) -> Floats:
+def _gains(beliefs: Sequence[AnyBelief], in_flight: Sequence[int]) -> Floats:
     gains: Floats = np.sum([belief.gains(in_flight) for belief in beliefs] or [np.zeros(1)], axis=0)
     return gains

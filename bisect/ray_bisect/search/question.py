@@ -20,14 +20,18 @@ class Settings:
     confidence: float = 0.95
     min_rate: float = 0.1
     deterministic: bool = False
+    min_shift: float = 0.1
+    """A metric that moves by a smaller share than this counts as unchanged."""
 
     def __post_init__(self) -> None:
         if not 0.5 < self.confidence < 1:
             raise UsageError(
                 f"The confidence must be above 0.5 and below 1, not {self.confidence}. Try 0.95."
             )
-        if not 0 < self.min_rate <= 1:
-            raise UsageError(f"The lowest rate must be above 0 and at most 1, not {self.min_rate}. Try 0.1.")
+        if not 0.001 <= self.min_rate <= 1:
+            raise UsageError(f"The lowest rate must be from 0.001 to 1, not {self.min_rate}. Try 0.1.")
+        if not 0.001 <= self.min_shift <= 1000:
+            raise UsageError(f"The least shift must be from 0.001 to 1000, not {self.min_shift}. Try 0.1.")
 
     @property
     def clean_trials_needed(self) -> int:

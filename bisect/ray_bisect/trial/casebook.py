@@ -28,6 +28,8 @@ class Casebook:
     def add(self, record: Record) -> None:
         with self._lock:
             self._records[record.id] = record
+            # Another thread may have found it in the ledger a moment ago.
+            self._reused.discard(record.id)
 
     def reuse(self, records: Iterable[Record]) -> bool:
         """Takes in what the ledger has, less our own failures. True if any of it was new."""
@@ -63,7 +65,7 @@ class Casebook:
         return trials, controls
 
     def controls_due(self) -> dict[str, tuple[Behaviour, ...]]:
-        """By release, the behaviours of the scenes that showed a symptom and still need their control."""
+        """By candidate, the behaviours of the scenes that showed a symptom and still need their control."""
         records = self.records
         control_results = self._control_results(records)
         scenes: dict[str, set[str]] = defaultdict(set)
@@ -76,10 +78,10 @@ class Casebook:
                     continue
                 results = control_results[record.contents.fingerprint, name]
                 if not _control_is_clean(results) and not _control_failure(results):
-                    scenes[record.contents.ray].add(with_control[name])
+                    scenes[record.contents.name].add(with_control[name])
         return {
-            ray: tuple(behaviour for behaviour in self.target.behaviours if behaviour.scene in due)
-            for ray, due in scenes.items()
+            candidate: tuple(behaviour for behaviour in self.target.behaviours if behaviour.scene in due)
+            for candidate, due in scenes.items()
         }
 
     def _control_results(self, records: Sequence[Record]) -> Mapping[tuple[str, str], list[Judgement]]:
@@ -106,7 +108,8 @@ class Casebook:
             packages=contents.packages,
             repairs=contents.repairs,
             timeline=record.timeline,
-            command=self.target.command(contents.ray),
+            label=contents.label,
+            value=next(iter(judgements.values())).value,
         )
 
 

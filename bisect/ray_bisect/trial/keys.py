@@ -20,5 +20,5 @@ def toolkit_digest() -> str:
 
 def ledger_key(target: Target, fingerprint: str) -> str:
     options = {name: value for name, value in target.options.items() if not name.startswith("_")}
-    parts = [target.digest, toolkit_digest(), options, fingerprint]
+    parts = [target.digest, toolkit_digest(), options, fingerprint, *(["alone"] if target.metric else [])]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -76,6 +76,9 @@ class Regression(Target):
             spec, packages=spec.packages + self._settings.packages, pins_from=self._settings.pins_from
         )
 
+    def has_changed(self) -> bool:
+        return digest_of(_content(self.folder), self.folder) != self.digest
+
     def judge(self, record: Record, others: Sequence[Record]) -> Mapping[str, Judgement]:
         return {
             name: Judgement(_VERDICTS[seen.status], seen.detail or "the scene played out without the symptom")
@@ -104,16 +107,12 @@ class Regression(Target):
 
 
 def _content(folder: Path) -> list[Path]:
-    return [
-        file
-        for file in folder.rglob("*")
-        if file.is_file()
-        and file.name != "README.md"
-        and not any(
-            part.startswith(".") or part in ("__pycache__", "bisect-results")
-            for part in file.relative_to(folder).parts
-        )
-    ]
+    def counts(parts: tuple[str, ...]) -> bool:
+        # Hidden files are editors' and tools', except among the programs, which are all copied to the nodes.
+        hidden = parts[0] != "programs" and any(part.startswith(".") for part in parts)
+        return not (hidden or parts[-1] == "README.md" or {"__pycache__", "bisect-results"} & {*parts})
+
+    return [file for file in folder.rglob("*") if file.is_file() and counts(file.relative_to(folder).parts)]
 
 
 def _read_settings(file: Path) -> Settings:

@@ -9,7 +9,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,11 +18,12 @@ from typing import Self
 import msgspec
 
 from ray_bisect.cluster.litter import remove_trial, this_process
+from ray_bisect.environments.errand import Errand
 from ray_bisect.home import Home
 from ray_bisect.ledger import Ledger
 from ray_bisect.model.behaviours import Behaviour
 from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec
-from ray_bisect.model.errors import Cancelled, MachineryError, Untestable
+from ray_bisect.model.errors import Cancelled, MachineryError, Untestable, UsageError
 from ray_bisect.model.orders import Delivery, Order
 from ray_bisect.model.trials import Observation, Record, Status
 from ray_bisect.releases import Catalog
@@ -36,7 +36,7 @@ from ray_bisect.trial.target import Target
 
 _POLL_SECONDS = 0.25
 _CLEAN_UP_SECONDS = 60
-_HURRIED_CLEAN_UP_SECONDS = 6
+_HURRIED_CLEAN_UP_SECONDS = 4
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Job:
     stage: str = "starting"
     began: float = field(default_factory=time.monotonic)
     running_since: float | None = None
+    failed_on: Site | None = None
 
     @property
     def seconds_running(self) -> float:
@@ -69,8 +70,8 @@ class Runner:
         self.ledger = Ledger(home)
         self._jobs = jobs
         self._janitor = Janitor()
-        self._sweeper = ThreadPoolExecutor(thread_name_prefix="clean-up")
-        self._sweeps: set[Future[None]] = set()
+        self._sweeps: set[threading.Thread] = set()
+        self.interrupted = False
 
     @property
     def jobs(self) -> int:
@@ -83,8 +84,10 @@ class Runner:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         # Whatever is not gone by then is the janitor's.
-        wait(self._sweeps.copy(), timeout=_HURRIED_CLEAN_UP_SECONDS if kind else _CLEAN_UP_SECONDS)
-        self._sweeper.shutdown(wait=False, cancel_futures=True)
+        patience = _HURRIED_CLEAN_UP_SECONDS if kind or self.interrupted else _CLEAN_UP_SECONDS
+        deadline = time.monotonic() + patience
+        for sweep in self._sweeps.copy():
+            sweep.join(max(0.0, deadline - time.monotonic()))
         self._janitor.dismiss()
 
     def attempt(self, target: Target, job: Job) -> Record:
@@ -93,24 +96,30 @@ class Runner:
         def building(step: str) -> None:
             job.stage = f"building: {step}"
 
-        with self.sites.take(job.spec) as site:
+        with self.sites.take(job.spec, job.failed_on) as site:
             try:
                 with site.store.use(job.spec, cancel=job.cancel, on_progress=building) as environment:
                     job.stage = "waiting for a cluster slot"
                     slots = max(site.capacity, -(-(self._jobs or 0) // len(self.sites.all)))
-                    with cluster_slot(site.slots_folder, slots, job.cancel):
+                    alone = target.metric is not None
+                    with cluster_slot(site.slots_folder, slots, job.cancel, alone=alone) as claim:
+                        if alone:
+                            claim.enter_context(site.store.volume.without_builds(Errand(job.cancel)))
                         job.stage = "running the control" if job.control else "running"
                         job.running_since = time.monotonic()
-                        record = self._act(target, job, site, environment)
+                        record = self._act(target, job, site, environment, claim)
             except Untestable as error:
                 record = _never_ran(target, job, Observation(Status.UNABLE, str(error)))
             except (MachineryError, OSError) as error:
                 record = _never_ran(target, job, Observation(Status.BROKE, str(error)))
             if any(seen.status is Status.BROKE for seen in record.observations.values()):
+                job.failed_on = site
                 self.sites.check(site)
         return record
 
-    def _act(self, target: Target, job: Job, site: Site, environment: Environment) -> Record:
+    def _act(
+        self, target: Target, job: Job, site: Site, environment: Environment, claim: contextlib.ExitStack
+    ) -> Record:
         trial_id, started, began = _new_id(), datetime.now(UTC), time.monotonic()
         logs = self.ledger.logs_of(trial_id)
         logs.mkdir()
@@ -134,6 +143,10 @@ class Runner:
                 )
                 delivery = _run_pytest(target, order, job.cancel)
             delivered = True
+            if target.has_changed():
+                raise UsageError(
+                    f"The files of {target.name} changed during a trial. Start the command again."
+                )
             unseen = Observation(Status.BROKE, f"Its test did not run. See {logs / 'pytest.log'}.")
             record = Record(
                 trial_id,
@@ -152,18 +165,24 @@ class Runner:
             if kept:
                 self._janitor.forget(trial_id)
             else:
-                sweep = self._sweeper.submit(self._sweep, site, trial_id, twice=not delivered)
+                # A daemon, so that an engine that hangs cannot keep the command from ending.
+                sweep = threading.Thread(
+                    target=self._sweep, args=(site, trial_id, claim.pop_all(), not delivered), daemon=True
+                )
+                sweep.start()
+                self._sweeps -= {each for each in self._sweeps.copy() if not each.is_alive()}
                 self._sweeps.add(sweep)
-                sweep.add_done_callback(self._sweeps.discard)
 
-    def _sweep(self, site: Site, trial_id: str, *, twice: bool) -> None:
-        if twice:
-            # The engine may still be creating a container that the killed run asked for.
-            with contextlib.suppress(MachineryError):
-                remove_trial(site.engine, trial_id)
-            time.sleep(1)
-        remove_trial(site.engine, trial_id)
-        self._janitor.forget(trial_id)
+    def _sweep(self, site: Site, trial_id: str, claim: contextlib.ExitStack, twice: bool) -> None:
+        # What an engine that is down cannot remove now stays the janitor's.
+        with claim, contextlib.suppress(MachineryError):
+            if twice:
+                # The engine may still be creating a container that the killed run asked for.
+                with contextlib.suppress(MachineryError):
+                    remove_trial(site.engine, trial_id)
+                time.sleep(1)
+            remove_trial(site.engine, trial_id)
+            self._janitor.forget(trial_id)
 
 
 def _run_pytest(target: Target, order: Order, cancel: threading.Event) -> Delivery:
@@ -216,5 +235,5 @@ def _new_id() -> str:
 def _never_ran(target: Target, job: Job, why: Observation) -> Record:
     """Not for the ledger: it is no evidence, and is quickly found out again."""
     observations = {wanted.name: why for wanted in job.behaviours}
-    contents = Contents(job.spec.ray, job.spec.python)
+    contents = Contents(job.spec.ray, job.spec.python, label=job.spec.label)
     return Record(_new_id(), target.name, contents, datetime.now(UTC), 0.0, observations, job.control)

@@ -1,7 +1,6 @@
 """The engines that trials are spread over."""
 
 import contextlib
-import hashlib
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -19,7 +18,7 @@ class Site:
     def __init__(self, engine: Engine, home: Home, catalog: Catalog) -> None:
         self.engine = engine
         self.store = EnvironmentStore(engine, home, catalog)
-        self.slots_folder = home.cache_folder("slots", hashlib.sha256(engine.name.encode()).hexdigest()[:16])
+        self.slots_folder = home.cache_folder("slots", self.store.volume.key)
         self.trials_running = 0
         self.lost: EngineError | None = None
 
@@ -53,20 +52,21 @@ class Sites:
     def have(self, spec: EnvironmentSpec) -> bool:
         return any(site.store.is_built(spec) for site in self.working)
 
-    def best_for(self, spec: EnvironmentSpec) -> Site:
-        """One with room, and among those one that has the environment already."""
+    def best_for(self, spec: EnvironmentSpec, avoid: Site | None = None) -> Site:
+        """Another than `avoid`, then one with room, then one that has the environment already."""
         return min(
             self.working,
             key=lambda site: (
+                site is avoid,
                 site.trials_running // site.capacity,
                 site.trials_running / site.capacity - 0.5 * site.store.is_built(spec),
             ),
         )
 
     @contextlib.contextmanager
-    def take(self, spec: EnvironmentSpec) -> Iterator[Site]:
+    def take(self, spec: EnvironmentSpec, avoid: Site | None = None) -> Iterator[Site]:
         with self._lock:
-            site = self.best_for(spec)
+            site = self.best_for(spec, avoid)
             site.trials_running += 1
         try:
             yield site

@@ -9,6 +9,8 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ray_bisect.engine import Engine
+from ray_bisect.environments.errand import Errand
+from ray_bisect.environments.locks import lock
 from ray_bisect.model.errors import Cancelled, UsageError
 
 _BYTES_A_CLUSTER = 4 << 30
@@ -27,12 +29,20 @@ def capacity(engine: Engine) -> int:
 
 
 @contextlib.contextmanager
-def cluster_slot(folder: Path, count: int, cancel: threading.Event) -> Iterator[None]:
-    # Only the holder of the turnstile looks for a slot, so a busy command cannot starve the others.
-    with _first_free([folder / "turnstile.lock"], cancel):
-        slot = _first_free([folder / f"{number}.lock" for number in range(count)], cancel)
-    with slot:
-        yield
+def cluster_slot(
+    folder: Path, count: int, cancel: threading.Event, *, alone: bool = False
+) -> Iterator[contextlib.ExitStack]:
+    """Yields a claim on the engine, which the caller may take over until its cluster is gone.
+
+    With `alone`, it waits until there is no other claim, and keeps new ones out.
+    """
+    with contextlib.ExitStack() as claim:
+        # Only the holder of the turnstile looks for a slot, so a busy command cannot starve the others.
+        with _first_free([folder / "turnstile.lock"], cancel):
+            claim.enter_context(lock(folder / "claims.lock", Errand(cancel), shared=not alone))
+            slot = _first_free([folder / f"{number}.lock" for number in range(count)], cancel)
+        with slot:
+            yield claim
 
 
 def _first_free(
@@ -40,8 +50,8 @@ def _first_free(
 ) -> contextlib.AbstractContextManager[BaseFileLock]:
     locks = [FileLock(path) for path in paths]
     while not cancel.is_set():
-        for lock in locks:
+        for each in locks:
             with contextlib.suppress(Timeout):
-                return lock.acquire(blocking=False)
+                return each.acquire(blocking=False)
         cancel.wait(_POLL_SECONDS)
     raise Cancelled("Called off while waiting for a cluster slot.")

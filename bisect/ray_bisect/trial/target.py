@@ -24,6 +24,8 @@ class Target(ABC):
     """For each scene."""
     expected_seconds: float
     """For each scene."""
+    metric: str | None = None
+    """What its trials measure, if they do. They then have the engine to themselves."""
 
     @abstractmethod
     def environment(self, spec: EnvironmentSpec) -> EnvironmentSpec:
@@ -40,6 +42,10 @@ class Target(ABC):
     def between(self, good: str | None, bad: str | None) -> Self:
         """This target, as a search with these ends judges it."""
         return self
+
+    def has_changed(self) -> bool:
+        """Whether its files are no longer those that `digest` was taken of."""
+        return False
 
     def can_reuse(self, record: Record) -> bool:
         """Whether a record from the ledger holds all that judging needs."""

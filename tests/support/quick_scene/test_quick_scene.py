@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ray_bisect.toolkit import Untestable, known
+from ray_bisect.toolkit import Node, Untestable, known
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +19,16 @@ def version(cluster, trigger):
     if twist == "wait" and detail == str(cluster.ray):
         Path("waiting").touch()
         node.run(["sleep", "600"], timeout=600)
+    if twist == "wait-once" and not Path("waiting").exists():
+        Path("waiting").touch()
+        node.run(["sleep", detail], timeout=int(detail) + 5)
+    if twist == "restarted-from-outside":
+        cluster.sandbox.engine.api.restart(node.id, timeout=0)
+    if twist == "out-of-memory":
+        cluster.add_node("small", Node(memory_mb=50)).run(["python", "-c", "b'x' * 10**8"], check=False)
+    if twist == "ray-fails-once" and not Path("broke").exists():
+        Path("broke").touch()
+        cluster.add_node("other", Node(start_args=["--port=-"])).start_ray()
     if twist == "killed-from-outside":
         cluster.sandbox.engine.api.kill(node.id)
     if twist == "breaks-once" and not Path("broke").exists():

@@ -3,6 +3,8 @@
 Usage: check.py [EXTRA ...]. The last line printed is JSON: what failed, and which files had no bytecode.
 """
 
+from __future__ import annotations
+
 import importlib
 import json
 import os
@@ -10,6 +12,7 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
+from typing import Any
 
 MODULES = {
     "default": (
@@ -22,7 +25,7 @@ MODULES = {
 }
 
 
-def run_command():
+def run_command() -> None:
     sys.argv = ["ray", "--version"]
     try:
         runpy.run_path(f"{sys.prefix}/bin/ray", run_name="__main__")
@@ -32,7 +35,7 @@ def run_command():
             raise RuntimeError(f"exit status {stop.code}") from None
 
 
-def import_if_there(module):
+def import_if_there(module: str) -> None:
     try:
         importlib.import_module(module)
     except ModuleNotFoundError as error:
@@ -41,7 +44,7 @@ def import_if_there(module):
             raise
 
 
-def first_failure(extras):
+def first_failure(extras: list[str]) -> dict[str, str] | None:
     step = "`ray --version`"
     try:
         run_command()
@@ -56,9 +59,9 @@ def first_failure(extras):
     return None
 
 
-def uncompiled():
+def uncompiled() -> list[str]:
     specs = [getattr(module, "__dict__", {}).get("__spec__") for module in list(sys.modules.values())]
-    cached = [spec for spec in specs if isinstance(getattr(spec, "cached", None), str)]
+    cached: list[Any] = [spec for spec in specs if isinstance(getattr(spec, "cached", None), str)]
     return sorted({os.path.relpath(s.origin, sys.prefix) for s in cached if not Path(s.cached).exists()})
 
 

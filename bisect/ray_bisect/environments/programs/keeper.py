@@ -13,6 +13,8 @@ Usage: keeper.py OPERATION INCOMING_FOLDER ARGUMENTS_AS_JSON. The answer is prin
 # Plain strings, because pathlib is slow over tens of thousands of files.
 # ruff: noqa: PTH101, PTH103, PTH104, PTH112, PTH116, PTH120, PTH123
 
+from __future__ import annotations
+
 import base64
 import contextlib
 import errno
@@ -26,6 +28,7 @@ import sys
 import uuid
 import warnings
 import zipfile
+from typing import Any, Callable, Iterable, Iterator
 
 ROOT = "/opt/ray-bisect"
 LIBRARY = "lib/python{}.{}".format(*sys.version_info)
@@ -40,20 +43,20 @@ SELDOM_IMPORTED = re.compile(
 MOST_COMPILERS = 4
 
 
-def object_path(name):
+def object_path(name: str) -> str:
     return f"{ROOT}/objects/{name[:2]}/{name}"
 
 
-def bytecode_object(name):
+def bytecode_object(name: str) -> str:
     return f"{object_path(name)}.{TAG}.pyc"
 
 
-def bytecode_path(source):
+def bytecode_path(source: str) -> str:
     folder, name = os.path.split(source)
     return f"{folder}/__pycache__/{name[:-3]}.{TAG}.pyc"
 
 
-def load(path):
+def load(path: str) -> Any:
     try:
         with open(path, encoding="utf-8") as file:
             return json.load(file)
@@ -61,28 +64,28 @@ def load(path):
         return None
 
 
-def save(path, value):
+def save(path: str, value: object) -> None:
     with open(path, "w", encoding="utf-8") as file:
         json.dump(value, file, separators=(",", ":"))
 
 
-def layer_files(layer):
+def layer_files(layer: str) -> Any:
     return load(f"{ROOT}/layers/{layer}.json")
 
 
-def has_object(name, size):
+def has_object(name: str, size: int) -> bool:
     try:
         return os.stat(object_path(name)).st_size == size
     except OSError:
         return False
 
 
-def has_layer(layer):
+def has_layer(layer: str) -> bool:
     files = layer_files(layer)
     return files is not None and all(has_object(name, size) for _, name, size in files)
 
 
-def has_bytecode(name):
+def has_bytecode(name: str) -> bool:
     """A power cut can leave a new file empty."""
     try:
         return os.stat(bytecode_object(name)).st_size > 0
@@ -90,7 +93,7 @@ def has_bytecode(name):
         return False
 
 
-def walk(folder):
+def walk(folder: str) -> Iterator[os.DirEntry[str]]:
     """Every file and symbolic link below the folder."""
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False):
@@ -99,12 +102,12 @@ def walk(folder):
             yield entry
 
 
-def measure(folder):
+def measure(folder: str) -> list[int]:
     sizes = [entry.stat(follow_symlinks=False).st_size for entry in walk(folder) if entry.name != SEAL]
     return [len(sizes), sum(sizes)]
 
 
-def link(source, target):
+def link(source: str, target: str) -> None:
     try:
         os.link(source, target, follow_symlinks=False)
     except FileNotFoundError:
@@ -116,7 +119,7 @@ def link(source, target):
         shutil.copy2(source, target)
 
 
-def compile_one(task):
+def compile_one(task: tuple[str, str, str]) -> None:
     """The bytecode holds no time and Python corrects its path on import, so any copy can share it."""
     source, target, shown = task
     warnings.simplefilter("ignore")
@@ -126,18 +129,18 @@ def compile_one(task):
         py_compile.compile(source, target, shown, doraise=True, invalidation_mode=mode)
 
 
-def compile_all(tasks):
+def compile_all(tasks: list[tuple[str, str, str]]) -> None:
     if tasks:
-        with multiprocessing.get_context("fork").Pool(min(os.cpu_count(), MOST_COMPILERS)) as pool:
+        with multiprocessing.get_context("fork").Pool(min(os.cpu_count() or 1, MOST_COMPILERS)) as pool:
             pool.map(compile_one, tasks, chunksize=16)
 
 
-def compile_objects(sources):
+def compile_objects(sources: Iterable[tuple[str, str]]) -> None:
     wanted = {name: path for path, name in sources if not has_bytecode(name)}
     compile_all([(object_path(name), bytecode_object(name), path) for name, path in wanted.items()])
 
 
-def replace_folder(draft, final, incoming):
+def replace_folder(draft: str, final: str, incoming: str) -> None:
     save(f"{draft}/{SEAL}", measure(draft))
     os.makedirs(os.path.dirname(final), exist_ok=True)
     if os.path.lexists(final):
@@ -145,28 +148,28 @@ def replace_folder(draft, final, incoming):
     os.rename(draft, final)
 
 
-def intact(incoming, folder):
+def intact(incoming: str, folder: str) -> bool:
     """Whether the folder still holds as many files and bytes as when it was made."""
     return os.path.isdir(folder) and load(f"{folder}/{SEAL}") == measure(folder)
 
 
-def admit_python(incoming, name):
+def admit_python(incoming: str, name: str) -> None:
     draft = f"{incoming}/python"
     sources = [entry.path for entry in walk(f"{draft}/{LIBRARY}") if entry.name.endswith(".py")]
     compile_all([(path, bytecode_path(path), path) for path in sources if not SELDOM_IMPORTED.search(path)])
     replace_folder(draft, f"{ROOT}/pythons/{name}", incoming)
 
 
-def missing_layers(incoming, layers):
+def missing_layers(incoming: str, layers: list[str]) -> list[str]:
     return [layer for layer in layers if not has_layer(layer)]
 
 
-def missing_objects(incoming):
+def missing_objects(incoming: str) -> list[str]:
     layers = load(f"{incoming}/layers.json").values()
     return sorted({name for files in layers for _, name, size in files if not has_object(name, size)})
 
 
-def admit_layers(incoming):
+def admit_layers(incoming: str) -> None:
     layers = load(f"{incoming}/layers.json")
     files = [file for each in layers.values() for file in each]
     for _, name, size in files:
@@ -180,7 +183,7 @@ def admit_layers(incoming):
         os.rename(f"{incoming}/layer.json", f"{ROOT}/layers/{layer}.json")
 
 
-def read_texts(incoming, layer, paths):
+def read_texts(incoming: str, layer: str, paths: list[str]) -> list[str]:
     texts = []
     for path, name, _ in layer_files(layer):
         if path in [SITE + wanted for wanted in paths]:
@@ -189,11 +192,11 @@ def read_texts(incoming, layer, paths):
     return texts
 
 
-def merged(layers):
+def merged(layers: list[str]) -> dict[str, str]:
     return {path: name for layer in layers for path, name, _ in layer_files(layer)}
 
 
-def assemble(incoming, entry, python, layers, wheels):
+def assemble(incoming: str, entry: str, python: str, layers: list[str], wheels: list[str]) -> int:
     """Makes the environment, and answers with its size in bytes."""
     draft, final = f"{incoming}/{uuid.uuid4().hex}", f"{ROOT}/environments/{entry}"
     files = merged(layers)
@@ -216,10 +219,10 @@ def assemble(incoming, entry, python, layers, wheels):
     for layer in wheels:
         write_wheel(layer_files(layer), f"{draft}/wheelhouse")
     replace_folder(draft, final, incoming)
-    return load(f"{final}/{SEAL}")[1]
+    return int(load(f"{final}/{SEAL}")[1])
 
 
-def write_script(source, target, prefix):
+def write_script(source: str, target: str, prefix: str) -> bool:
     with open(source, "rb") as file:
         if file.readline(16) != b"#!python\n":
             return False
@@ -229,10 +232,11 @@ def write_script(source, target, prefix):
     return True
 
 
-def write_wheel(files, folder):
+def write_wheel(files: list[tuple[str, str, int]], folder: str) -> None:
     """Packs an installed distribution again, so that its wheel need not be downloaded twice."""
     wheel_file = re.compile(re.escape(SITE) + r"([^/]+)\.dist-info/WHEEL$")
-    stem, name = next((wheel_file.match(path)[1], name) for path, name, _ in files if wheel_file.match(path))
+    matches = ((wheel_file.match(path), name) for path, name, _ in files)
+    stem, name = next((match[1], name) for match, name in matches if match)
     with open(object_path(name), encoding="utf-8") as file:
         tags = [tag.split("-") for tag in re.findall(r"^Tag: *(\S+)", file.read(), re.MULTILINE)]
     tag = "-".join(".".join(sorted(set(part))) for part in zip(*tags))
@@ -253,7 +257,7 @@ def write_wheel(files, folder):
         wheel.writestr(record, "".join(rows) + f"{record},,\n")
 
 
-def add_bytecode(incoming, entry, layers, paths):
+def add_bytecode(incoming: str, entry: str, layers: list[str], paths: list[str]) -> None:
     prefix = f"{ROOT}/environments/{entry}"
     files = merged(layers)
     sources = [(path, files[path]) for path in paths if path in files and path.endswith(".py")]
@@ -265,7 +269,7 @@ def add_bytecode(incoming, entry, layers, paths):
     save(f"{prefix}/{SEAL}", measure(prefix))
 
 
-OPERATIONS = (
+OPERATIONS: tuple[Callable[..., Any], ...] = (
     *(intact, admit_python, missing_layers, missing_objects, admit_layers),
     *(read_texts, assemble, add_bytecode),
 )

@@ -1,13 +1,12 @@
-"""Most of these tests build from a stand-in for Ray's wheel, which is real in all but size.
+"""A stand-in for Ray's wheel, which is real in all but size, on an index of the test's own.
 
-The engine, uv, the Python and the store are the real ones. test_real_releases.py uses Ray itself.
+The engine, uv, the Python and the store are the real ones.
 """
 
 import itertools
 import uuid
 
 import pytest
-from loopback_index import loopback_index, no_index_settings  # noqa: F401
 
 from ray_bisect.engine import Engine
 from ray_bisect.environments import EnvironmentStore, installer
@@ -58,7 +57,7 @@ class Shop:
             self.index.publish(name, version, day, **options)
         return name
 
-    def ray(self, *, requires=(), command="", serve="", files=None, **asked):
+    def ray(self, *, requires=(), command="", serve="", files=None, day=RELEASE_DAY, **asked):
         version = f"50.{next(_minors)}.0"
         modules = {
             "ray/__init__.py": f"__version__ = {version!r}\n",
@@ -69,7 +68,7 @@ class Shop:
         self.index.publish(
             "ray",
             version,
-            RELEASE_DAY,
+            day,
             files=modules | (files or {}),
             requires=requires,
             script="ray = ray.scripts:main",
@@ -95,7 +94,7 @@ class Shop:
 
 
 @pytest.fixture
-def shop(loopback_index, docker_engine, own_home, monkeypatch):  # noqa: F811
+def shop(loopback_index, docker_engine, own_home, monkeypatch):
     monkeypatch.setenv("RAY_BISECT_HOME", str(own_home.cache.parent))
     monkeypatch.setattr(installer, "PAUSES", (0, 0))
     return Shop(loopback_index, docker_engine, own_home)

@@ -1,0 +1,164 @@
+"""Where a measured number shifts: halve towards the larger difference, then prove the step that is left."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from statistics import fmean
+
+import numpy as np
+
+from ray_bisect.model.findings import Change, ChangeKind, Finding, Outcome, Shift
+from ray_bisect.search.intervals import difference
+from ray_bisect.search.priors import Floats
+from ray_bisect.search.question import Question
+
+_LEAST_TRIALS = 3
+_ABOUT_TO_PROVE = 8
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    values: tuple[tuple[float, ...], ...]
+    untestable: frozenset[int] = frozenset()
+
+
+class ShiftBelief:
+    """Built from the values alone, so a step that turns out to be noise needs no undoing."""
+
+    false_ends: tuple[str, ...] = ()
+
+    def __init__(self, question: Question, evidence: Measurements) -> None:
+        self.question, self.evidence = question, evidence
+        last = len(question.candidates) - 1
+        good, bad = question.good, question.bad
+        ends = (0 if good is None else good, last if bad is None else bad)
+        self._usable = [i for i in range(min(ends), max(ends) + 1) if i not in evidence.untestable]
+        everything = [value for index in self._usable for value in evidence.values[index]]
+        # Noise in times and sizes grows with them, so they are compared as logarithms.
+        self._logarithms = all(value > 0 for value in everything)
+        scale = math.log if self._logarithms else float
+        self._values = {index: [scale(value) for value in evidence.values[index]] for index in self._usable}
+
+    @cached_property
+    def _ends(self) -> Pair:
+        return self._usable[0], self._usable[-1]
+
+    @cached_property
+    def _steps(self) -> list[Pair]:
+        """Neighbours among the tried candidates, the largest move in the direction of the ends first."""
+        means = {index: fmean(values) for index, values in self._values.items() if values}
+        sign = 1 if means[self._ends[1]] >= means[self._ends[0]] else -1
+        return sorted(pairwise(means), key=lambda pair: sign * (means[pair[0]] - means[pair[1]]))
+
+    def _shift(self, pair: Pair, comparisons: int = 1) -> Shift | None:
+        """None until both sides have enough values to tell their noise."""
+        first, second = (self._values[index] for index in pair)
+        if min(len(first), len(second)) < _LEAST_TRIALS:
+            return None
+        estimate, radius = difference(first, second, (1 - self.question.settings.confidence) / comparisons)
+        moves = estimate, estimate - radius, estimate + radius
+        before, after = fmean(first), fmean(second)
+        if self._logarithms:
+            return Shift(math.exp(before), math.exp(after), *(math.expm1(min(move, 99)) for move in moves))
+        return Shift(before, after, *(move / (abs(before) or abs(after) or 1) for move in moves))
+
+    def _is_small(self, shift: Shift | None) -> bool:
+        least = self.question.settings.min_shift
+        return shift is not None and -least / (1 + least) < shift.low and shift.high < least
+
+    def _is_real(self, shift: Shift | None) -> bool:
+        least = self.question.settings.min_shift
+        if shift is None or shift.low <= 0 <= shift.high:
+            return False
+        return shift.size >= least or shift.size <= -least / (1 + least)
+
+    def _step_shift(self, pair: Pair) -> Shift | None:
+        # Any pair of neighbours might have been the one to look largest, so they share the doubt.
+        return self._shift(pair, comparisons=len(self._usable) - 1)
+
+    @cached_property
+    def _state(self) -> tuple[Pair | None, int | None]:
+        """The pair that the search is at, and the candidate to try next: none once there is an answer."""
+        if len(self._usable) < 2:
+            return None, None
+        overall = self._shift(self._ends)
+        if self._is_small(overall):
+            return None, None
+        if not self._is_real(overall):
+            return self._ends, self._less_measured(self._ends)
+        for pair in self._steps:
+            between = [index for index in self._usable if pair[0] < index < pair[1]]
+            shift = self._step_shift(pair)
+            if self._is_small(shift):
+                continue
+            if between:
+                return pair, between[len(between) // 2]
+            return pair, None if self._is_real(shift) else self._less_measured(pair)
+        return None, None
+
+    def _less_measured(self, pair: Pair) -> int:
+        """The two sides take turns, so that a machine that slows down slows both."""
+        return min(pair, key=lambda index: len(self._values[index]))
+
+    @property
+    def settled(self) -> bool:
+        return self._state[1] is None
+
+    @property
+    def duties(self) -> Sequence[int]:
+        wanted = self._state[1]
+        return () if wanted is None else (wanted,)
+
+    def gains(self, in_flight: Sequence[int] = ()) -> Floats:
+        """Trials run one at a time, so the next is always a duty."""
+        return np.zeros(len(self.question.candidates))
+
+    @property
+    def remaining(self) -> Pair:
+        return self._state[0] or (0, len(self.question.candidates) - 1)
+
+    @property
+    def trials_left(self) -> float:
+        first, last = self.remaining
+        return 0.0 if self.settled else math.log2(last - first) + _ABOUT_TO_PROVE
+
+    def finding(self, name: str) -> Finding:
+        if len(self._usable) < 2:
+            return Finding(name, Outcome.INCONCLUSIVE, notes=("Fewer than two candidates gave a value.",))
+        names = [candidate.name for candidate in self.question.candidates]
+        first, last = (names[end] for end in self._ends)
+        overall, pair = self._shift(self._ends), self._state[0]
+        notes = [f"From {first} to {last} it went {overall}."] if overall else []
+        finding = Finding(name, Outcome.INCONCLUSIVE, first=first, last=last)
+        least = f"{self.question.settings.min_shift * 100:g}%"
+        if not self.settled:
+            notes.append("The search stopped before the noise allowed an answer.")
+        elif self._is_small(overall):
+            notes.append(f"A shift of {least} is ruled out between the two ends. One that was undone is not.")
+            finding = replace(finding, outcome=Outcome.NEVER, confidence=self.question.settings.confidence)
+        elif pair is None:
+            notes.append(f"It moved gradually: no one step is as large as {least}. Try a lower --min-shift.")
+        else:
+            change = self._change(pair, names)
+            finding = replace(
+                finding, outcome=Outcome.CHANGED, changes=(change,), confidence=change.confidence
+            )
+            notes.append("This is the largest step that the search met. There may be others.")
+        return replace(finding, notes=tuple(notes))
+
+    def _change(self, pair: Pair, names: Sequence[str]) -> Change:
+        good, bad, shift = self.question.good, self.question.bad, self._step_shift(pair)
+        assert shift is not None
+        worse = shift.size > 0 if good is None or bad is None else good < bad
+        return Change(
+            ChangeKind.INTRODUCED if worse else ChangeKind.FIXED,
+            names[pair[0]],
+            names[pair[1]],
+            self.question.settings.confidence,
+            untestable=tuple(names[pair[0] + 1 : pair[1]]),
+            shift=shift,
+        )
