@@ -7,6 +7,10 @@ on:
         description: Releases, as `bisect matrix --ray` takes them
         type: string
         default: boundaries
+      deps:
+        description: Dependencies as of release-day, today or a date
+        type: string
+        default: release-day
       targets:
         description: Regressions, with spaces between them. Empty for all
         type: string
@@ -84,11 +88,12 @@ jobs:
         run: .github/environments.sh unpack
       - name: Run this shard
         env:
+          DEPS: ${{ inputs.deps }}
           SHARD: ${{ matrix.shard }}
           SEARCH: ${{ inputs.bisect-surprises && 'yes' || '' }}
         run: |
           read -ra targets <<<"$TARGETS"
-          bisect matrix --ray="$RAY" --shard="$SHARD" ${SEARCH:+--bisect-surprises} --out results -- "${targets[@]}"
+          bisect matrix --ray="$RAY" --deps="$DEPS" --shard="$SHARD" ${SEARCH:+--bisect-surprises} --out results -- "${targets[@]}"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:

@@ -1,5 +1,7 @@
+import shutil
+
 import pytest
-from commands import QUICK_SCENE, bisect
+from commands import QUICK_SCENE, Command, bisect
 from junitparser import JUnitXml
 
 pytestmark = pytest.mark.engine
@@ -54,3 +56,13 @@ def test_trouble_is_never_taken_for_the_bug(tmp_path, twist, status, expected, r
     assert (done.status, verdicts(done.result["trials"])) == (status, expected)
     assert reason in done.result["trials"][0]["reasons"]["is-recent"]
     assert done.litter() == []
+
+
+def test_a_trial_whose_files_change_under_it_is_not_kept(tmp_path):
+    scene = shutil.copytree(QUICK_SCENE, tmp_path / "scene")
+    running = Command(tmp_path, "run", str(scene), "--ray", "2.1", QUICK_SCENE="wait-once:3")
+    running.wait_until((tmp_path / "waiting").exists)
+    (scene / "programs" / ".settings").write_text("edited")
+
+    assert (running.wait().status, running.result["trials"]) == (2, [])
+    assert "changed during a trial" in running.stderr

@@ -1,0 +1,35 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "41 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: nightly
+
+jobs:
+  dependencies:
+    name: The newest Ray with today's dependencies
+    permissions:
+      contents: read
+    uses: ./.github/workflows/matrix.yml
+    with:
+      ray: latest
+      deps: today
+
+  faults:
+    name: Slow fault injection
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      # Root, to start a second engine and to change users.
+      - run: sudo .ci/test --slow tests/faults -n 0
+      - run: sudo .venv/bin/python benchmarks/soak.py
