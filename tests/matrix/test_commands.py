@@ -29,7 +29,7 @@ def test_a_wrong_range_is_red_and_the_search_says_what_to_paste(stage, monkeypat
     stage.add(affects="<2.1").script({"1.13.0": "present", "2.1.0": "present"})
     # The whole history is three releases here, so that the search builds no other.
     published = load_catalog(Home.locate())
-    monkeypatch.setattr(matrix, "load_catalog", lambda _: Catalog(published.select("1.13,2.1,2.23")))
+    monkeypatch.setattr(matrix, "catalog_for", lambda _: Catalog(published.select("1.13,2.1,2.23")))
     monkeypatch.chdir(stage.folder)
     arguments = ["regressions", "--ray", "2.1,2.23", "-j", "2", "--bisect-surprises", "--out", "out"]
     done = CliRunner().invoke(matrix.command, arguments, standalone_mode=False, catch_exceptions=False)

@@ -26,6 +26,8 @@ class Flight:
     failure: str | None = None
     """The error that remained after the retries."""
     exception: BaseException | None = None
+    completed: bool = False
+    """One that is called off at its very end completes all the same."""
 
     @property
     def name(self) -> str:
@@ -54,6 +56,10 @@ class Flights:
         return [flight for flight in self._all if not flight.cancelled]
 
     @property
+    def trials(self) -> int:
+        return sum(not flight.job.control for flight in self._all)
+
+    @property
     def has_room(self) -> bool:
         return len(self._all) < self._series.jobs
 
@@ -73,6 +79,7 @@ class Flights:
     def _fly(self, flight: Flight, work: Callable[[Job], str | None]) -> None:
         try:
             flight.failure = work(flight.job)
+            flight.completed = True
         except Cancelled:
             pass
         except BaseException as exception:

@@ -38,7 +38,7 @@ class Planner:
 
     def next_job(self, trials_allowed: float) -> Job | None:
         trials = self._trials_in_flight()
-        trial = self._next_trial if len(trials) < trials_allowed else lambda: None
+        trial = self._next_trial if self._flights.trials < trials_allowed else lambda: None
         # A control is sure to be needed, so it beats a second, speculative trial.
         if self._series.jobs > 1 and not trials:
             return trial() or self._next_control()

@@ -83,7 +83,7 @@ class Search:
         self.knowledge.update(self._series.judged()[0])
 
     def _take_in(self, flight: Flight) -> None:
-        if not flight.cancelled:
+        if flight.completed:
             self.trials_done += not flight.job.control
             self._failures_in_a_row = self._failures_in_a_row + 1 if flight.failure else 0
         if flight.failure:

@@ -16,7 +16,7 @@ def version(cluster, trigger):
     twist, _, detail = os.environ.get("QUICK_SCENE", "").partition(":")
     node = cluster.add_node("head")
     found = node.run_program("installed_version.py")
-    if twist == "wait" and detail == str(cluster.ray):
+    if twist == "wait" and detail == str(cluster.ray) and not Path("waiting").exists():
         Path("waiting").touch()
         node.run(["sleep", "600"], timeout=600)
     if twist == "wait-once" and not Path("waiting").exists():
