@@ -45,8 +45,7 @@ class ServeCluster:
         if self.overlap:
             began = time.monotonic()
             new = cluster.add_head()
-            new.run("serve start --http-host 0.0.0.0", timeout=300)
-            head_seconds = time.monotonic() - began
+            head_seconds = self._start_serve_on(new) - began
             cluster.promote(new)
             cluster.stop(old)
         else:
@@ -58,6 +57,24 @@ class ServeCluster:
             "the old head is listed as dead", lambda: cluster.dashboard.is_dead(old), timeout=300, every=1
         )
         return self._symptom(old_id, patience=PATIENCE_SECONDS + head_seconds / 2)
+
+    def _start_serve_on(self, head):
+        """Returns when it had connected. Like a Service, the scene does not wait for ever for it to end."""
+        process = head.spawn("serve start --http-host 0.0.0.0 2>&1 | tee /tmp/serve-start", log="serve-start")
+
+        def ended():
+            return head.run(f"kill -0 {process}", check=False, quiet=True).status != 0
+
+        self.cluster.wait_until(
+            "`serve start` has connected",
+            lambda: b"Connected to Ray" in (head.read("/tmp/serve-start") or b"") or ended(),
+            timeout=300,
+            every=1,
+        )
+        connected = time.monotonic()
+        # Where a new head gives the old one up at once, this already waits on the stuck controller.
+        self.cluster.watch("`serve start` has ended", ended, seconds=2 * PATIENCE_SECONDS, every=0.5)
+        return connected
 
     def _symptom(self, old_id, patience):
         cluster, began = self.cluster, time.monotonic()
