@@ -94,7 +94,9 @@ def test_a_failed_download_is_tried_again(shop, fault):
             shop.index.file_faults = [fault]
 
     assert shop.shell(shop.build(spec, on_progress=spoil_the_download), "ray") == spec.ray
-    assert "the package index failed; trying again" in steps
+    assert shop.index.file_faults == []
+    # uv resumes a download that was cut by itself.
+    assert fault == "cut" or "the package index failed; trying again" in steps
 
 
 @pytest.mark.parametrize("fault", [503, 403, 404, "down", "cut"])

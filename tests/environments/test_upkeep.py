@@ -1,8 +1,10 @@
 """The cache's limit, and the commands that look after the cache."""
 
+import contextlib
 import json
 import uuid
 
+import docker.errors
 import pytest
 from click.testing import CliRunner
 
@@ -125,4 +127,5 @@ def test_only_a_deleted_homes_store_is_abandoned(docker_engine, tmp_path):
         assert (living.inspect() is None, deleted.inspect() is None) == (False, True)
     finally:
         for name in names:
-            docker_engine.api.remove_volume(name, force=True)
+            with contextlib.suppress(docker.errors.NotFound):
+                docker_engine.api.remove_volume(name)

@@ -63,8 +63,9 @@ def test_the_cluster_of_a_killed_xdist_worker_goes_and_finished_trials_stay(shop
     running.wait().wait_until(
         lambda: not (api.containers(all=True, filters=owned) or api.networks(filters=owned)), 30
     )
-    assert running.status == 4
-    assert [trial["ray"] for trial in running.result["trials"]] == [done]
+    # xdist gives the scene to a new worker.
+    assert running.status == 0
+    assert [trial["ray"] for trial in running.result["trials"]] == [done, stalled]
 
 
 def test_searches_and_a_matrix_at_once_share_builds_and_slots(shop, tmp_path):

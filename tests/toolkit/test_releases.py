@@ -2,7 +2,7 @@
 
 import pytest
 
-from ray_bisect.toolkit import Node, SceneError
+from ray_bisect.toolkit import Node, SceneError, Untestable
 
 pytestmark = pytest.mark.engine
 
@@ -10,7 +10,12 @@ pytestmark = pytest.mark.engine
 @pytest.mark.parametrize("release", ["1.13.0", "latest"])
 def test_jobs_nodes_and_actors(cluster_on, release):
     with cluster_on(release) as cluster:
-        cluster.start(Node(cpus=1, storage=cluster.add_redis()))
+        storage = cluster.add_redis()
+        if release == "1.13.0":
+            with pytest.raises(Untestable, match="fault tolerance"):
+                cluster.start(Node(storage=storage))
+            storage = None
+        cluster.start(Node(cpus=1, storage=storage))
         job = cluster.submit("named_actor.py", name="keeps")
         failing = cluster.jobs.submit("exit 3")
         job.wait_for("SUCCEEDED")

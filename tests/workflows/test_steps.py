@@ -46,7 +46,7 @@ def test_two_shards_reach_one_junit_file_and_the_summary(github):
 
 def test_inputs_stay_words(github):
     jobs = github.run_workflow("bisect.yml", {"target": "worker-leak", "good": "2.0 $(echo ran) --json"})
-    assert jobs["search"]["status"] == 2
+    assert jobs["search"]["status"] == 1
     assert "'2.0 $(echo ran) --json' is not a version" in github.log
 
     look = github.run_workflow("new-releases.yml", {}, only=["look"])["look"]

@@ -20,7 +20,7 @@ from ray_bisect.cluster.sandbox import MEGABYTE, Sandbox
 from ray_bisect.cluster.services import Redis, Switch
 from ray_bisect.cluster.versions import DASHBOARD_PORT
 from ray_bisect.cluster.waiting import poll
-from ray_bisect.model.errors import DeadlineError, SceneError
+from ray_bisect.model.errors import DeadlineError, SceneError, Untestable
 
 T = TypeVar("T")
 
@@ -164,6 +164,8 @@ class Cluster(Faults):
     def add_node(self, name: str, spec: Node | None = None, *, aliases: Sequence[str] = ()) -> RayNode:
         """A node on which Ray is installed and not yet started."""
         spec = spec or Node()
+        if spec.storage and not versions.can_outlive_its_head(self.ray):
+            raise Untestable("A head that recovers its state from Redis (GCS fault tolerance) came with 2.0.")
         # Ray wants some room in /dev/shm beyond the object store.
         container, address = self._boot(
             name, aliases, node_variables(spec, self.ray), spec.memory_mb, 2 * spec.object_store_mb

@@ -15,6 +15,10 @@ _WHOLE_LIST = "limit=10000&timeout=30"
 Row = Mapping[str, Any]
 
 
+def can_outlive_its_head(ray: Version) -> bool:
+    return ray >= Version("2.0.0rc0")
+
+
 def storage_arguments() -> list[str]:
     """For a head whose Redis has no password. Older releases send a default one unless told not to."""
     return ["--redis-password="]

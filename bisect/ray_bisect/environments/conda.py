@@ -1,6 +1,7 @@
 """Fetching a Python with rattler, through the mirrors and proxies of the user's rattler or pixi settings."""
 
 import asyncio
+import shutil
 from collections.abc import Callable, Coroutine
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 _OLDEST_SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__osx": "11.0"}
 _REQUEST_SECONDS = 300
+_ROOM_NEEDED = 50 << 20
 
 
 def linux_platform(architecture: str) -> rattler.Subdir:
@@ -34,6 +36,7 @@ def solve(python: str, platform: rattler.Subdir, cache: Path, errand: Errand) ->
     ]
     return _fetch(
         f"Python {python}",
+        cache,
         errand,
         lambda: rattler.solve(
             ["conda-forge"],
@@ -60,6 +63,7 @@ def install(
 ) -> None:
     _fetch(
         "Python",
+        cache,
         errand,
         lambda: rattler.install(
             packages,
@@ -79,14 +83,16 @@ def _client() -> rattler.Client:
     return rattler.Client.from_config(config, timeout=_REQUEST_SECONDS)
 
 
-def _fetch(what: str, errand: Errand, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+def _fetch(what: str, cache: Path, errand: Errand, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
     def work() -> T:
         try:
             return asyncio.run(start())
         except SolverError as error:
             raise Untestable(f"conda-forge has no {what} for this engine. Try another --python.") from error
         except Exception as error:
-            # rattler's errors have no common base.
+            # rattler's errors have no common base, and do not say when the disk is full.
+            if shutil.disk_usage(cache).free < _ROOM_NEEDED:
+                raise MachineryError(f"The disk of {cache} is full. Free some with `bisect clean`.") from None
             cause = redact(str(error)).partition("\n")[0]
             raise MachineryError(
                 f"Cannot fetch {what} from conda-forge: {cause}. Check the network and try again."

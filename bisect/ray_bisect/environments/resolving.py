@@ -153,7 +153,9 @@ def _explained(failure: Untestable, request: Request, installer: Installer, own:
             return UsageError(f"There is no package {unknown[1]} in {index}. Check its spelling.")
         # No release of Ray needs a package that never was, so the index is at fault.
         return PackageIndexError(f"{unknown[1]} is needed, but {index} does not have it. Check the index.")
-    if (version := _NO_SUCH_VERSION.search(reason)) and version[2] in names:
+    if (version := _NO_SUCH_VERSION.search(reason)) and version[2] == "ray":
+        return PackageIndexError(f"{index} listed this release of Ray, and now does not. Try again.")
+    if version and version[2] in names:
         return UsageError(f"There is no {version[1]} in {index}. Check the version.")
     wanted = redact(", ".join([request.ray, *own]))
     when = "" if own else f" as of {request.as_of}"

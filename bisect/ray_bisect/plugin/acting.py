@@ -20,6 +20,7 @@ from ray_bisect.model.trials import Observation, Status
 from ray_bisect.plugin.marks import KNOWN_MARKER, behaviour_of, is_behaviour
 
 _DETAIL_LIMIT = 4000
+_STAGE = pytest.StashKey["Stage"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,7 +32,31 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", KNOWN_MARKER)
     order = msgspec.json.decode(config.getoption("order").read_bytes(), type=Order)
     threading.Thread(target=_end_with_the_runner, args=(order.lifeline,), daemon=True).start()
-    config.pluginmanager.register(Stage(order, config.getoption("delivery")))
+    config.stash[_STAGE] = Stage(order, config.getoption("delivery"))
+    config.pluginmanager.register(config.stash[_STAGE])
+
+
+@pytest.fixture(scope="module")
+def cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
+    """This scene's own cluster, not yet started."""
+    yield from request.config.stash[_STAGE].cluster(request)
+
+
+@pytest.fixture(scope="module")
+def trigger(pytestconfig: pytest.Config) -> bool:
+    """False in the control, where the scene leaves out what sets the bug off."""
+    return not pytestconfig.stash[_STAGE].order.control
+
+
+@pytest.fixture(scope="session")
+def scene_options(pytestconfig: pytest.Config) -> Mapping[str, Any]:
+    return pytestconfig.stash[_STAGE].order.options
+
+
+@pytest.fixture(scope="session")
+def full_scale(scene_options: Mapping[str, Any]) -> bool:
+    """Whether the user asked for the report's own numbers and nodes."""
+    return bool(scene_options.get("full_scale"))
 
 
 def _end_with_the_runner(lifeline: int) -> None:
@@ -41,17 +66,15 @@ def _end_with_the_runner(lifeline: int) -> None:
 
 class Stage:
     def __init__(self, order: Order, delivery: Path) -> None:
-        self._order = order
+        self.order = order
         self._delivery = delivery
         self._engine = Engine(order.engine_url)
         self._timeline = Timeline()
         self._behaviours: dict[pytest.Item, str] = {}
         self._observations: dict[str, Observation] = {}
 
-    @pytest.fixture(scope="module")
     def cluster(self, request: pytest.FixtureRequest) -> Iterator[Cluster]:
-        """This scene's own cluster, not yet started."""
-        order = self._order
+        order = self.order
         cluster = Cluster(
             Sandbox(
                 self._engine,
@@ -73,22 +96,8 @@ class Stage:
             if request.path != scenes[-1]:
                 remove_trial(self._engine, order.trial_id)
 
-    @pytest.fixture(scope="module")
-    def trigger(self) -> bool:
-        """False in the control, where the scene leaves out what sets the bug off."""
-        return not self._order.control
-
-    @pytest.fixture(scope="session")
-    def scene_options(self) -> Mapping[str, Any]:
-        return self._order.options
-
-    @pytest.fixture(scope="session")
-    def full_scale(self) -> bool:
-        """Whether the user asked for the report's own numbers and nodes."""
-        return bool(self._order.options.get("full_scale"))
-
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        wanted = {(behaviour.scene, behaviour.test): behaviour.name for behaviour in self._order.behaviours}
+        wanted = {(behaviour.scene, behaviour.test): behaviour.name for behaviour in self.order.behaviours}
         for item in filter(is_behaviour, items):
             found = behaviour_of(item, config.rootpath)
             if name := wanted.get((found.scene, found.test)):

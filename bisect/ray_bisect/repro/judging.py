@@ -48,6 +48,10 @@ class Judge:
 
     def doubted(self, records: Sequence[Record]) -> str | None:
         """The bad end, while a signature that it showed only once is ruling other failures out."""
+        lacking = any(signature.missing_module for signature in self._signatures(records, self.good))
+        if self.good and lacking and not any(record.contents.name == self.bad for record in records):
+            # If the module is missing there too, the user has only to be told to add it.
+            return self.bad
         at_bad = self._signatures(records, self.bad)
         if self.settings.any_failure or self.settings.metric or not at_bad or max(at_bad.values()) > 1:
             return None
