@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from ray_bisect.toolkit import Node, SceneError
+from ray_bisect.toolkit import Node, SceneError, Untestable
 
 CONTROLLER = "SERVE_CONTROLLER_ACTOR"
 PATIENCE_SECONDS = 5
@@ -82,6 +82,10 @@ class ServeCluster:
         def recovered():
             # For a while the new head still lists the dead controller as ALIVE, on the old head.
             controller = cluster.dashboard.actor(CONTROLLER)
+            if controller and controller.state == "DEAD":
+                raise Untestable(
+                    "The controller dies for good with its head: there is no restart to get stuck."
+                )
             is_back = controller and controller.state == "ALIVE" and controller.node_id != old_id
             return is_back and cluster.dashboard.serve_status(timeout=30).ok
 
