@@ -31,5 +31,5 @@ jobs:
         with:
           persist-credentials: false
       # Root, to start a second engine and to change users.
-      - run: sudo .ci/test --slow tests/faults -n 0
+      - run: sudo .ci/test --slow -m slow -n 0
       - run: sudo .venv/bin/python benchmarks/soak.py

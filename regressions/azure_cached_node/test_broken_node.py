@@ -24,7 +24,7 @@ def ending(cluster, trigger):
     return ending
 
 
-@known(affects="==2.9.3", reported_on="2.9.3")
+@known(affects="<2.50", needs=">=2.4", reported_on="2.9.3")
 def test_broken_node_retried(ending):
     """The job waits for ever on a restarted machine that had no sshd on its first boot."""
     journal = ending.journal

@@ -16,7 +16,7 @@ def ending(cluster, trigger):
     )
 
 
-@known(affects="==2.9.3", reported_on="2.9.3")
+@known(affects="all", needs=">=2.4", reported_on="2.9.3")
 def test_dead_node_retried(ending):
     """The job waits for ever while the launcher keeps starting a machine that never boots."""
     journal = ending.journal

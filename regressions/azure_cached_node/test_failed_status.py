@@ -31,7 +31,7 @@ def crashes(cluster, trigger):
     return [] if ending.job_ran else listing_crashes(launch.head)
 
 
-@known(affects="==2.9.3", reported_on="2.9.3")
+@known(affects="<2.11", reported_on="2.9.3")
 def test_status_crashes_listing(crashes):
     """A provisioning status with an error code crashes every listing of the machines, so the job waits."""
     assert not crashes, (

@@ -73,7 +73,7 @@ def aftermath(cluster, trigger, full_scale):
     return Aftermath(stopped_at, job.state().status, patience)
 
 
-@known(affects="all", reported_on="2.2.0", issue=32454)
+@known(affects="all", needs=">=2.0", reported_on="2.2.0", issue=32454)
 def test_task_stops(aftermath):
     """A task on a healthy worker stops when the head is replaced."""
     assert aftermath.counter_stopped_at is None, (
@@ -82,7 +82,7 @@ def test_task_stops(aftermath):
     )
 
 
-@known(affects=">=2.2", reported_on="2.2.0", issue=32454)
+@known(affects=">=2.2", needs=">=2.0", reported_on="2.2.0", issue=32454)
 def test_job_stays_running(aftermath):
     """A job whose driver died with the head is still shown as RUNNING."""
     assert aftermath.job_status != "RUNNING", (

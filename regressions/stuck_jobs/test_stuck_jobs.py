@@ -123,7 +123,7 @@ def aftermath(cluster, trigger, full_scale):
     return Aftermath(len(jobs), stuck, [job.name for job in failed], time.monotonic() - began)
 
 
-@known(affects="==2.2.0", reported_on="2.2.0", issue=32215)
+@known(affects="<2.12", reported_on="2.2.0", issue=32215)
 def test_job_never_finishes(aftermath):
     """A job whose driver finds no free port stays RUNNING for ever."""
     assert not aftermath.stuck, (
@@ -133,7 +133,7 @@ def test_job_never_finishes(aftermath):
     )
 
 
-@known(affects="==2.61.0", issue=32215)
+@known(affects=">=2.12", issue=32215)
 def test_job_fails_without_port(aftermath):
     """A job whose driver finds no free port fails, where it could have waited its turn."""
     assert not aftermath.refused, (
