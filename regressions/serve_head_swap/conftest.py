@@ -9,6 +9,8 @@ from ray_bisect.toolkit import Node, SceneError, Untestable
 CONTROLLER = "SERVE_CONTROLLER_ACTOR"
 PATIENCE_SECONDS = 5
 PAGE_SECONDS = 4
+# On a busy machine the controller would kill a proxy that takes 5 s to start, and the deployment would fail.
+PATIENT = {"RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "120"}
 # Anchored, since the raylet's own arguments name these scripts too.
 STARTING_WORKER = r"^[^ ]*python[^ ]* (-u )?[^ ]*(setup|default)_worker\.py"
 RUNNING_CONTROLLER = "^ray::(ServeController|SERVE_CONTROLLER)"
@@ -22,8 +24,13 @@ class ServeCluster:
 
     def start(self, workers):
         cluster = self.cluster
-        head = Node(cpus=0, storage=cluster.add_redis(), quick_failure_detection=not self.full_scale)
-        cluster.start(head, [Node(cpus=1)] * workers, via=cluster.add_switch())
+        head = Node(
+            cpus=0,
+            storage=cluster.add_redis(),
+            variables=PATIENT,
+            quick_failure_detection=not self.full_scale,
+        )
+        cluster.start(head, [Node(cpus=1, variables=PATIENT)] * workers, via=cluster.add_switch())
 
     def deploy_from(self, node):
         cluster = self.cluster
