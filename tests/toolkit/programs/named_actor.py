@@ -11,5 +11,6 @@ class Keeper:
 
 if __name__ == "__main__":
     ray.init(address="auto", namespace="test")
-    ray.get(Keeper.options(name="keeper", lifetime="detached").remote().ping.remote())
+    keeper = Keeper.options(name="keeper", lifetime="detached").remote()
+    ray.get(keeper.ping.remote())
     print("the keeper is up")
