@@ -17,6 +17,8 @@ from ray_bisect.releases.settings import IndexSettings, redact
 
 PAUSES = (1.0, 4.0)
 
+# Found on import: it reads sysconfig, whose first use is not safe from two threads at once.
+_UV = uv.find_uv_bin()
 _GLIBC = "manylinux_2_31"
 # Any other setting of uv's could change what a date resolves to.
 _INHERITED = re.compile(r"UV_(HTTP_|CONCURRENT_|KEYRING_PROVIDER|CREDENTIALS_DIR)")
@@ -62,7 +64,7 @@ class Installer:
             self.errand.pause(pauses.pop(0))
 
     def _attempt(self, arguments: Sequence[str], folder: Path, cache: Path, builder: Path) -> str | None:
-        command = [uv.find_uv_bin(), "pip", *arguments, "--no-config", "--no-progress", "--color=never"]
+        command = [_UV, "pip", *arguments, "--no-config", "--no-progress", "--color=never"]
         command += ["--system-certs", "--no-python-downloads", f"--cache-dir={cache}", f"--python={builder}"]
         command += [f"--python-version={self.python}", f"--python-platform={self.architecture}-{_GLIBC}"]
         done = self.errand.run(command, folder=folder, variables=self._variables())
