@@ -86,8 +86,8 @@ RayContext(...)
 
 
 def test_a_notebook_that_uses_data(bisect):
-    done = bisect("run", EXAMPLES / "no_schema.ipynb", "--ray", "2.23", "--good-if-output", "price +int64")
-    assert (done.returncode, done.reason) == (0, "the output has 'price   int64'")
+    done = bisect("run", EXAMPLES / "no_schema.ipynb", "--ray", "2.32", "--bad-if-output", "schema: None")
+    assert (done.returncode, done.reason) == (1, "the output has 'schema: None'")
 
 
 def test_a_folder_whose_shell_script_submits_a_job_that_serves(bisect, write):

@@ -91,9 +91,8 @@ def _headline(result: Result, finding: Finding, line: Line) -> str:
         return sentence[0].upper() + sentence[1:]
     word = "Present" if finding.outcome is Outcome.ALWAYS else "Absent"
     judged = [cell.ray for cell in line.reported if cell.reading.shows is not None]
-    return f"{word} in every {result.over.noun} tried" + (
-        f", {_span(judged[0], judged[-1])}" if judged else ""
-    )
+    where = "on every day" if result.over is Axis.DAYS else "in every release"
+    return f"{word} {where} tried" + (f", {_span(judged[0], judged[-1])}" if judged else "")
 
 
 def _span(first: str, last: str) -> str:
