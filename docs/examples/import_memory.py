@@ -1,5 +1,5 @@
 import resource
 
-import ray
+import ray  # noqa: F401
 
 print("peak:", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, "MB")
