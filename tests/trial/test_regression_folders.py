@@ -2,10 +2,12 @@ import shutil
 
 import pytest
 from commands import QUICK_SCENE
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ray_bisect.home import Home
 from ray_bisect.model.errors import UsageError
-from ray_bisect.model.ranges import in_range
+from ray_bisect.model.ranges import in_range, parse_range
 from ray_bisect.trial.suite import find_regression
 
 
@@ -51,3 +53,18 @@ def test_a_faulty_folder_is_bad_usage(folder, find, file, text, complaint):
 def test_ranges(text, members):
     versions = {"a": "2.9.3", "b": "2.23.0", "c": "2.41.0"}
     assert "".join(name for name, version in versions.items() if in_range(version, text)) == members
+
+
+@given(st.text() | st.text("<>=!~,.*0123 or", max_size=20))
+def test_any_text_is_a_range_or_a_usage_error(text):
+    try:
+        alternatives = parse_range(text)
+    except UsageError:
+        return
+    assert all(alternatives) or text.strip() == "all"
+
+
+@given(st.lists(st.tuples(st.integers(0, 70), st.integers(0, 70)), min_size=1), st.integers(0, 70))
+def test_a_range_holds_what_any_of_its_stretches_does(stretches, minor):
+    text = " or ".join(f">=2.{first},<2.{end}" for first, end in stretches)
+    assert in_range(f"2.{minor}.1", text) == any(first <= minor < end for first, end in stretches)
