@@ -13,13 +13,6 @@ from ray_bisect.report.text import listed
 
 
 @dataclass(frozen=True)
-class _Cross:
-    by_ray: bool
-    """Whether the change lies in the half where Ray differs, and not in the half where it is the same."""
-    gap: Gap
-
-
-@dataclass(frozen=True)
 class Blame:
     closer: Closer
     shelf: Shelf
@@ -38,7 +31,7 @@ class Blame:
         crosses = [found for found in (self._cross(gap, new, old), self._cross(gap, old, new)) if found]
         if not crosses:
             raise NoAnswer("neither release could be tested with the other's dependencies")
-        by_dependency = [cross.gap for cross in crosses if not cross.by_ray]
+        by_dependency = [cross for cross in crosses if cross.before.ray == cross.after.ray]
         if len(by_dependency) == len(crosses):
             return self._dependency(by_dependency[0])
         if by_dependency:
@@ -46,7 +39,7 @@ class Blame:
             also = f" That was shown on Ray {by_dependency[0].before.ray} only: Ray's own change matters too."
             return replace(cause, culprit=Culprit.BOTH, summary=cause.summary + also)
         # What differs beside Ray in every cross is what the releases' own requirements would not let go of.
-        tied = sorted(set.intersection(*(set(self._differences(cross.gap)) for cross in crosses)))
+        tied = sorted(set.intersection(*(set(self._differences(cross)) for cross in crosses)))
         if tied:
             return Cause(
                 Culprit.UNKNOWN,
@@ -55,16 +48,17 @@ class Blame:
         how = "each release behaves" if len(crosses) == 2 else "the one release that could be crossed behaves"
         return Cause(Culprit.RAY, f"Ray itself did it: {how} the same with the other's dependencies.")
 
-    def _cross(self, gap: Gap, ray_of: EnvironmentSpec, rest_of: EnvironmentSpec) -> _Cross | None:
+    def _cross(self, gap: Gap, ray_of: EnvironmentSpec, rest_of: EnvironmentSpec) -> Gap | None:
+        """The half of the gap that holds the change. Ray differs across one half, and not the other."""
         label = f"{ray_of.name} with {rest_of.name}'s dependencies"
         spec = self._holding(ray_of, self.shelf.holds(rest_of), gap, label)
         (versions,) = self.shelf.would_hold([spec])
         if versions is None:
             return None
         if not differing(versions, self.shelf.holds(ray_of)):
-            return _Cross(True, gap)
-        half = self.closer.look(Gap(gap.before, gap.after), [spec])
-        return None if half.untestable else _Cross(half.before.ray != half.after.ray, half)
+            return gap
+        half = self.closer.look(gap, [spec])
+        return None if half.untestable else half
 
     def _dependency(self, gap: Gap) -> Cause:
         """Ray is the same on both sides. The packages move over one by one, then one's versions."""
@@ -80,7 +74,7 @@ class Blame:
             label = f"{gap.before.name} up to {_spelled(name, goal.get(name))}"
             steps[self._holding(gap.before, mix, gap, label)] = name
         distinct = self._distinct(gap, [*steps])
-        gap = self.closer.look(Gap(gap.before, gap.after), distinct)
+        gap = self.closer.look(gap, distinct)
         suspects = self._differences(gap)
         # Several can move in one step when one of them pins the others.
         package = steps.get(gap.after) or next(name for name in [*moving, *suspects] if name in suspects)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date
 
 from packaging.version import Version
 
@@ -52,7 +52,7 @@ class Shelf:
         return self._store.published(spec)
 
     def day_of(self, spec: EnvironmentSpec) -> date:
-        return spec.dependencies_as_of or self.published(spec) + timedelta(days=1)
+        return spec.cut_off(self.published(spec))
 
     def has_wheel(self, spec: EnvironmentSpec, python: str) -> bool:
         release = self._store.catalog.resolve(spec.ray)

@@ -9,7 +9,7 @@ import click
 
 from ray_bisect.environments.resolving import parse_requirement
 from ray_bisect.hunt.course import Recipe
-from ray_bisect.model.days import parse_day
+from ray_bisect.model.days import parse_deps
 from ray_bisect.model.errors import UsageError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -54,7 +54,7 @@ def environment_options(command: Callable[..., Any]) -> Callable[..., Any]:
         prefer: tuple[str, ...],
         **others: Any,
     ) -> Any:
-        day = None if deps == "release-day" else parse_day(deps, "--deps")
+        day = parse_deps(deps, "--deps")
         pins = tuple(_pin(part) for text in prefer for part in text.split(",") if part.strip())
         return command(recipe=Recipe(python, base_image, not no_repairs, day, pins), **others)
 

@@ -43,8 +43,7 @@ class Request:
         return cls(
             f"ray[{','.join(spec.extras)}]{which}",
             tuple(package for package in spec.packages if name_of(package) != "ray"),
-            # A release's uploads, and those of packages made for it, can run past midnight.
-            spec.dependencies_as_of or published + timedelta(days=1),
+            spec.cut_off(published),
             prefer=spec.prefer,
         )
 

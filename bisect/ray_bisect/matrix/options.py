@@ -4,14 +4,14 @@ import pytest
 
 from ray_bisect.engine import Engine
 from ray_bisect.hunt.course import Recipe
-from ray_bisect.model.days import parse_day
+from ray_bisect.model.days import parse_deps
 from ray_bisect.releases import Catalog, choose_pythons
 
 
 def recipe_of(config: pytest.Config) -> Recipe:
     python, deps = config.getoption("ray_python"), config.getoption("ray_deps")
     choose_pythons([], "", override=python)
-    return Recipe(python, dependencies_as_of=None if deps == "release-day" else parse_day(deps, "--ray-deps"))
+    return Recipe(python, dependencies_as_of=parse_deps(deps, "--ray-deps"))
 
 
 def wanted_releases(config: pytest.Config, catalog: Catalog) -> str:

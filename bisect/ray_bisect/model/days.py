@@ -24,3 +24,8 @@ def parse_day(text: str, option: str) -> date:
     if day > today + timedelta(days=1):
         raise UsageError(f"{option} {text} is in the future. Give {today} or an earlier day.")
     return min(day, today)
+
+
+def parse_deps(text: str, option: str) -> date | None:
+    """None for each release's own day."""
+    return None if text == "release-day" else parse_day(text, option)

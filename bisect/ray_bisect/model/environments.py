@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,11 @@ class EnvironmentSpec:
     @property
     def name(self) -> str:
         return self.label or self.ray
+
+    def cut_off(self, published: date) -> date:
+        """The last day from which its dependencies are taken."""
+        # A release's uploads, and those of packages made for it, can run past midnight.
+        return self.dependencies_as_of or published + timedelta(days=1)
 
 
 @dataclass(frozen=True)
