@@ -4,6 +4,7 @@ import contextlib
 import json
 import uuid
 
+import docker
 import docker.errors
 import pytest
 from click.testing import CliRunner
@@ -45,9 +46,7 @@ def test_an_exported_image_runs_with_no_volume(shop):
     assert command("image", spec.ray, "--tag", tag).stdout == f"{tag}\n"
     script = "ray && python -c 'import ssl; open(ssl.get_default_verify_paths().openssl_cafile)'"
     try:
-        output = shop.engine.client.containers.run(
-            tag, ["sh", "-c", script], network_mode="none", remove=True
-        )
+        output = docker.from_env().containers.run(tag, ["sh", "-c", script], network_mode="none", remove=True)
     finally:
         shop.engine.api.remove_image(tag)
     assert output.decode().strip() == spec.ray
@@ -93,7 +92,7 @@ def test_clean_spares_what_is_in_use_and_the_ledger(shop):
     ledger.write_text("precious")
     shop.build(idle)
     environment = shop.build(run_on)
-    container = shop.engine.client.containers.create(
+    container = docker.from_env().containers.create(
         environment.image,
         environment=dict(environment.variables),
         volumes=[f"{name}:{point}:ro" for name, point in environment.volumes.items()],

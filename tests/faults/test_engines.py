@@ -2,27 +2,16 @@
 
 import contextlib
 import signal
+import time
 
 import docker.errors
 import pytest
 from commands import QUICK_SCENE, Command, bisect
-from second_engine import can_start_an_engine, second_engine
 
 from ray_bisect.engine import Engine
 from ray_bisect.environments.node_image import default_tag
 
-pytestmark = [
-    pytest.mark.engine,
-    pytest.mark.skipif(
-        not can_start_an_engine(), reason="starting an engine takes root, dockerd and unshare"
-    ),
-]
-
-
-@pytest.fixture(scope="module")
-def second():
-    with second_engine() as engine:
-        yield engine
+pytestmark = pytest.mark.engine
 
 
 @pytest.fixture
@@ -88,3 +77,17 @@ def test_a_deleted_image_is_built_again_and_no_address_pool_is_needed(tmp_path, 
         api.create_network("one-too-many")
 
     assert bisect(tmp_path, *run).status == 1
+
+
+@pytest.mark.slow
+def test_a_killed_commands_cluster_goes_once_its_engine_is_back(tmp_path, second, run):
+    running = Command(tmp_path, *run, QUICK_SCENE="wait-once:600")
+    running.wait_until((tmp_path / "waiting").exists)
+    # Stopped first, so that it cannot tidy up or try again before it is killed.
+    running.process.send_signal(signal.SIGSTOP)
+    second.stop()
+    running.process.kill()
+    time.sleep(15)
+    second.start()
+
+    running.wait().wait_until(lambda: not running.litter(second.url), seconds=30)

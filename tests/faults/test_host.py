@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
+import docker
 import pytest
 from commands import QUICK_SCENE, Command, bisect
 
@@ -75,7 +76,7 @@ def test_searches_and_a_matrix_at_once_share_builds_and_slots(shop, tmp_path):
     script.write_text(f"{known}import ray; assert ray.__version__ == '{old}'")
     search = (str(script), "--no-cluster", "--good", old, "--bad", new, "--deterministic", "--fresh")
     matrix = ("matrix", str(script), "--no-cluster", "--ray", f"{old},{new}")
-    stranger = shop.engine.client.containers.create(shop.store.prepare_base(), network_mode="none")
+    stranger = docker.from_env().containers.create(shop.store.prepare_base(), network_mode="none")
     try:
         commands = []
         for number, arguments in enumerate([search, search, matrix]):
@@ -135,7 +136,7 @@ def test_a_read_only_or_full_home_says_what_to_do(shop, release, tmp_path, optio
             RAY_BISECT_HOME=str(home),
         )
     finally:
-        for volume in shop.engine.client.volumes.list(filters={"label": f"{HOME_LABEL}={home / 'cache'}"}):
+        for volume in docker.from_env().volumes.list(filters={"label": f"{HOME_LABEL}={home / 'cache'}"}):
             volume.remove()
     assert (done.status, advice in done.stderr) == (status, True), done.stderr
     assert "untestable" not in done.stdout

@@ -11,6 +11,7 @@ import sys
 import urllib.request
 from pathlib import Path
 
+import docker
 import pytest
 
 from ray_bisect.cluster import Cluster, Node, sandbox
@@ -174,7 +175,7 @@ def test_keep_leaves_a_hung_repro_up_and_says_how_to_remove_it(bisect):
     try:
         assert done.returncode == 1
         name = re.search(r"docker exec -it -w /tmp/work (\S+) bash", done.said)[1]
-        assert engine.client.containers.get(name).exec_run(["pgrep", "-xf", "sleep 600"]).exit_code == 0
+        assert docker.from_env().containers.get(name).exec_run(["pgrep", "-xf", "sleep 600"]).exit_code == 0
         subprocess.run(re.search(r"docker rm .*", done.said)[0], shell=True, check=True)
         wanted = {"label": f"{TRIAL_LABEL}={trial}"}
         assert not engine.api.containers(all=True, filters=wanted)

@@ -11,7 +11,7 @@ import pytest
 from ray_bisect.engine import Engine
 from ray_bisect.environments import EnvironmentStore, installer
 from ray_bisect.environments.errand import Errand
-from ray_bisect.environments.node_image import NO_PULL
+from ray_bisect.environments.image_requests import NO_PULL
 from ray_bisect.environments.volume import StoreVolume
 from ray_bisect.environments.workshop import open_workshop
 from ray_bisect.home import Home

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ray_bisect.engine.connection import Engine
 from ray_bisect.engine.streams import Streams
@@ -11,6 +12,7 @@ from ray_bisect.model.errors import EngineError
 
 OUTPUT_LIMIT = 1 << 20
 _EXIT_STATUS_SECONDS = 10
+_NOT_STARTED = (126, 127, 128)
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Completed:
     stdout: str
     stderr: str
     seconds: float
+    began: bool = True
+    """False when the engine could not start it. The output is then the engine's complaint."""
 
     @property
     def timed_out(self) -> bool:
@@ -87,16 +91,18 @@ def execute(
                 raise EngineError(f"The Docker engine hung up on {command[0]}: {error}") from error
         finally:
             deadline.cancel()
-        status = None if late.is_set() else exit_status(engine, exec_id)
-    return Completed(status, stdout.text(), stderr.text(), time.monotonic() - started)
+        ending = {} if late.is_set() else ending_of(engine, exec_id)
+    status = ending.get("ExitCode")
+    began = status not in _NOT_STARTED or bool(ending.get("Pid"))
+    return Completed(status, stdout.text(), stderr.text(), time.monotonic() - started, began)
 
 
-def exit_status(engine: Engine, exec_id: str) -> int:
+def ending_of(engine: Engine, exec_id: str) -> dict[str, Any]:
     """The stream can close a moment before the engine has the status."""
     deadline = time.monotonic() + _EXIT_STATUS_SECONDS
     while time.monotonic() < deadline:
         state = engine.api.exec_inspect(exec_id)
         if not state["Running"] and state["ExitCode"] is not None:
-            return int(state["ExitCode"])
+            return dict(state)
         time.sleep(0.02)
     raise EngineError("The Docker engine closed a command's output but gave no exit status.")

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-import docker
 import docker.errors
-import docker.utils
 import requests
 import urllib3
-from docker.context import Context, ContextAPI
 
+from ray_bisect.engine.address import engine_address
+from ray_bisect.engine.client import Client
 from ray_bisect.model.errors import EngineError, UsageError
 
 LABEL = "ray-bisect"
 """On everything that we create in an engine. Its value says what the thing is for."""
 
+DISK_FULL = "The Docker engine's disk is full. Free some space, as `bisect clean` does."
+
 _REQUEST_SECONDS = 60
-_CONNECTIONS = 64
 _FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 
 
@@ -29,58 +29,35 @@ class Engine:
     def __init__(self, url: str | None = None) -> None:
         self.url = url
 
-    @property
+    @cached_property
     def name(self) -> str:
-        named = self.url or os.environ.get("DOCKER_HOST")
-        return named or (str(context.Host) if (context := _context()) else "unix:///var/run/docker.sock")
+        return engine_address(self.url)
 
     @cached_property
-    def client(self) -> docker.DockerClient:
-        try:
-            docker.utils.parse_host(self.name)
-        except (docker.errors.DockerException, ValueError):
-            raise UsageError(
-                f"{self.name!r} is not the address of a Docker engine. "
-                "Write one such as unix:///var/run/docker.sock, tcp://HOST:2376 or ssh://USER@HOST."
-            ) from None
+    def api(self) -> Client:
         with self.doing("connect"):
-            context = _context()
-            settings = docker.utils.kwargs_from_env({**os.environ, "DOCKER_HOST": self.name})
-            if context and context.Host == self.name and context.TLSConfig:
-                settings["tls"] = context.TLSConfig
-            return docker.DockerClient(
-                **settings,
-                timeout=_request_seconds(),
-                max_pool_size=_CONNECTIONS,
-                use_ssh_client=self.name.startswith("ssh://"),
-            )
-
-    @property
-    def api(self) -> docker.APIClient:
-        return self.client.api
+            return Client(self.name, _request_seconds())
 
     @cached_property
     def info(self) -> dict[str, Any]:
         with self.doing("describe itself"):
-            return dict(self.client.info())
+            return dict(self.api.info())
 
     @property
     def architecture(self) -> str:
-        """As wheels spell it: `x86_64` or `aarch64`."""
-        reported = str(self.info["Architecture"])
-        return {"amd64": "x86_64", "arm64": "aarch64"}.get(reported, reported)
+        return as_in_wheels(self.info["Architecture"])
 
     @contextlib.contextmanager
     def doing(self, what: str) -> Iterator[None]:
         """Turns docker-py's failures into an EngineError. `what` completes "the engine could not"."""
         try:
             yield
+        except docker.errors.APIError as error:
+            raise refusal(what, str(error.explanation or error)) from error
         except _FAILURES as error:
             raise EngineError(self._explain(what, error)) from error
 
     def _explain(self, what: str, error: Exception) -> str:
-        if isinstance(error, docker.errors.APIError):
-            return f"The Docker engine could not {what}: {error.explanation or error}"
         text = str(error)
         if "PermissionError" in text:
             return (
@@ -89,9 +66,26 @@ class Engine:
             )
         if "timed out" in text.lower():
             return f"The Docker engine at {self.name} did not answer in time when asked to {what}."
+        if "SSLError" in text or "to an HTTPS server" in text:
+            return (
+                f"No trusted connection can be made to the Docker engine at {self.name}. "
+                "Check DOCKER_TLS_VERIFY and the certificates in DOCKER_CERT_PATH."
+            )
         if isinstance(error, requests.ConnectionError) or "server API version" in text:
-            return f"No Docker engine answers at {self.name}. Start Docker, or set DOCKER_HOST."
+            advice = "Start Docker, or set DOCKER_HOST."
+            if self.name.startswith("ssh://"):
+                advice = f"Check that `ssh {self.name} docker version` works without a prompt."
+            return f"No Docker engine answers at {self.name}. {advice}"
         return f"The Docker engine at {self.name} could not {what}: {text}"
+
+
+def as_in_wheels(architecture: str) -> str:
+    return {"amd64": "x86_64", "arm64": "aarch64"}.get(architecture, architecture)
+
+
+def refusal(what: str, cause: str) -> EngineError:
+    full = "no space left" in cause.lower()
+    return EngineError(DISK_FULL if full else f"The Docker engine could not {what}: {cause}")
 
 
 def _request_seconds() -> int:
@@ -99,13 +93,3 @@ def _request_seconds() -> int:
     if not given.isdecimal() or not int(given):
         raise UsageError(f"DOCKER_CLIENT_TIMEOUT must be a whole number of seconds, not {given!r}.")
     return int(given)
-
-
-def _context() -> Context | None:
-    """Docker Desktop and rootless installs select their socket through a context."""
-    with contextlib.suppress(docker.errors.DockerException, OSError, ValueError):
-        name = os.environ.get("DOCKER_CONTEXT")
-        context = ContextAPI.get_context(name) if name else ContextAPI.get_current_context()
-        if context is not None and context.Name != "default":
-            return context
-    return None

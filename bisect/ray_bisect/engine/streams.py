@@ -22,8 +22,8 @@ class Streams:
         self._response = opened._response
         self._reader = self._response.raw._fp.fp
         # Over a Unix socket, docker-py hands back a read-only file around the socket.
-        self.socket = getattr(opened, "_sock", opened)
-        self.socket.settimeout(None)
+        self._socket: socket.socket = getattr(opened, "_sock", opened)
+        self._socket.settimeout(None)
 
     def output(self) -> Iterator[tuple[bool, bytes]]:
         """Each chunk, and whether it is of standard error, until the command ends."""
@@ -36,10 +36,17 @@ class Streams:
         finally:
             self._response.close()
 
+    def send(self, chunk: bytes) -> None:
+        self._socket.sendall(chunk)
+
+    def end_input(self) -> None:
+        self._shut_down(socket.SHUT_WR)
+
     def hang_up(self) -> None:
         """Ends `output`, from another thread."""
+        self._shut_down(socket.SHUT_RDWR)
+
+    def _shut_down(self, how: int) -> None:
+        # A TLS socket's own method would stop decrypting what is still to come.
         with contextlib.suppress(OSError):
-            if tunnel := getattr(self.socket, "proc", None):
-                tunnel.terminate()
-            else:
-                self.socket.shutdown(socket.SHUT_RDWR)
+            socket.socket.shutdown(self._socket, how)

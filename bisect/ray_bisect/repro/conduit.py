@@ -1,14 +1,12 @@
 """Two-way streams into a sealed node. They go through the engine's exec, so no port or route is opened."""
 
 import contextlib
-import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ray_bisect.cluster import Container
-from ray_bisect.cluster.sandbox import UNPRIVILEGED
-from ray_bisect.engine.commands import exit_status
+from ray_bisect.engine.commands import ending_of
 from ray_bisect.engine.streams import Streams
 from ray_bisect.model.errors import EngineError, UsageError
 from ray_bisect.repro.layout import FOLDER
@@ -32,7 +30,7 @@ class Conduit:
             api = self._engine.api
             self._id = api.exec_create(
                 node.id,
-                [*UNPRIVILEGED, *command],
+                node.sandbox.confined(command),
                 stdin=True,
                 tty=terminal,
                 environment=dict(variables or {}),
@@ -46,9 +44,8 @@ class Conduit:
         def feed() -> None:
             with contextlib.suppress(OSError):
                 for chunk in iter(read, b""):
-                    self._streams.socket.sendall(chunk)
-            with contextlib.suppress(OSError):
-                self._streams.socket.shutdown(socket.SHUT_WR)
+                    self._streams.send(chunk)
+            self._streams.end_input()
 
         threading.Thread(target=feed, daemon=True).start()
 
@@ -62,7 +59,8 @@ class Conduit:
             self._engine.api.exec_resize(self._id, height=lines, width=columns)
 
     def status(self) -> int:
-        return exit_status(self._engine, self._id)
+        with self._engine.doing("give a command's exit status"):
+            return int(ending_of(self._engine, self._id)["ExitCode"])
 
 
 @contextlib.contextmanager
