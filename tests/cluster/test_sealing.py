@@ -55,6 +55,7 @@ def test_the_engine_forwards_no_names_and_publishes_no_ports(pair):
     assert settings["Dns"] == ["127.0.0.1"]
     assert not settings["PortBindings"]
     assert network["Internal"]
+    assert not network["EnableIPv6"]
     assert network["Options"]["com.docker.network.bridge.inhibit_ipv4"] == "true"
 
 
@@ -63,6 +64,11 @@ def test_nothing_of_the_host_reaches_a_node_and_its_environment_is_read_only(pai
     assert "hunter2" not in one.run("env").stdout
     assert one.read("/root/ray_bootstrap_config.yaml") == b"{}\n"
     assert "Read-only" in one.run('touch "$(dirname "$(command -v ray)")/x"', check=False).output
+
+
+def test_commands_may_open_as_many_files_on_every_engine(pair):
+    soft, hard = map(int, pair[0].run("ulimit -Sn; ulimit -Hn").stdout.split())
+    assert soft == min(hard, 65536)
 
 
 def test_a_late_command_is_killed_and_a_failed_one_is_an_error(pair):

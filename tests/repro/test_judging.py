@@ -193,3 +193,16 @@ def test_a_package_missing_at_both_ends_stops_the_search():
     assert verdicts(one_end, bad="9") == "present absent"
     with pytest.raises(UsageError, match=r"missing on both 1 and 9\. Add --with scikit-learn"):
         judge.check([failed("9", missing), failed("1", missing)])
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "OSError: [Errno 28] No space left on device",
+        "ray.exceptions.OutOfDiskError: Local disk is full",
+        "ray.exceptions.RayTaskError(RayOutOfMemoryError): More than 95% of the memory is used",
+    ],
+)
+def test_a_shortage_is_the_bug_only_when_it_is_named(last):
+    assert verdicts([failed("2.1", last)]) == "error"
+    assert verdicts([failed("2.1", last)], bad_if_output="Error") == "present"

@@ -45,6 +45,7 @@ def test_the_users_pytest_settings_cannot_reach_a_trial(tmp_path):
         ("killed-from-outside", 4, ["error"] * 3, "head was stopped from outside"),
         ("restarted-from-outside", 4, ["error"] * 3, "head was stopped from outside"),
         ("out-of-memory", 4, ["error"] * 3, "small ran out of memory"),
+        ("cannot-exec", 4, ["error"] * 3, "The engine could not start `true` on head"),
         ("ray-fails-once", 1, ["error", "present"], "`ray start` failed on other"),
         ("too-old", 125, ["untestable"], "the feature is not there yet"),
         ("bad-control", 125, ["untestable"], "the control fails too"),

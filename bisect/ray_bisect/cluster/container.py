@@ -11,7 +11,8 @@ from typing import Any
 import docker.errors
 
 from ray_bisect.cluster import archives, web
-from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, UNPRIVILEGED, WORK_FOLDER, Sandbox
+from ray_bisect.cluster.sandbox import MEGABYTE, OWN_LOGS, WORK_FOLDER, Sandbox
+from ray_bisect.cluster.shortages import VITALS, shortage
 from ray_bisect.engine import Completed, execute
 from ray_bisect.model.errors import DeadlineError, SceneError
 
@@ -24,7 +25,6 @@ _KILLED = 137
 _GRACE_SECONDS = 15
 _READ_LIMIT = 64 * MEGABYTE
 _CONNECTS = "until (: </dev/tcp/$0/$1) 2>/dev/null; do sleep 0.1; done"
-_OOM_COUNTERS = "cat /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control 2>/dev/null"
 
 
 class Container:
@@ -63,11 +63,13 @@ class Container:
         done = execute(
             self.sandbox.engine,
             self.id,
-            [*UNPRIVILEGED, "timeout", "--signal=KILL", f"{timeout:g}", *_arguments(command)],
+            self.sandbox.confined(["timeout", "--signal=KILL", f"{timeout:g}", *_arguments(command)]),
             timeout=timeout + _GRACE_SECONDS,
             variables=variables,
             folder=folder,
         )
+        if not done.began:
+            raise SceneError(f"The engine could not start `{shown}` on {self.name}.{last_lines(done.output)}")
         if done.status == _KILLED and done.seconds >= timeout:
             done = replace(done, status=None)
         if check and done.timed_out:
@@ -184,13 +186,10 @@ class Container:
             return f"{self.name} was stopped from outside the scene"
         if state["Paused"]:
             return None
-        counters = execute(self.sandbox.engine, self.id, ["sh", "-c", _OOM_COUNTERS], timeout=60)
-        if counters.timed_out:
-            return f"{self.name} no longer answers"
-        kills = [line.split()[1] for line in counters.stdout.splitlines() if line.startswith("oom_kill ")]
-        if state["OOMKilled"] or any(count != "0" for count in kills):
-            return f"{self.name} ran out of memory"
-        return None
+        vitals = execute(self.sandbox.engine, self.id, ["sh", "-c", VITALS], timeout=60)
+        if lack := "memory" if state["OOMKilled"] else shortage(vitals.stdout):
+            return f"{self.name} ran out of {lack}"
+        return None if vitals.status == 0 else f"{self.name} no longer answers"
 
 
 def last_json(output: str) -> Any:

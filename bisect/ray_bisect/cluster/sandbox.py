@@ -37,13 +37,20 @@ _PATIENCE_VARIABLES = {
     "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "300",
 }
 
-UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
-"""Goes before every command but our own changes to routes, so that nothing can put the route out back."""
+# So that nothing can put the route out back.
+_UNPRIVILEGED = ("setpriv", "--bounding-set=-net_admin", "--inh-caps=-net_admin")
 
 _PROCESS_LIMIT = 8192
+# As Ray's launcher and KubeRay set it. Engines give anything from 1024, since 29, to a billion.
+_OPEN_FILES = 65536
 _SUBNET_TRIES = 20
 # Set aside for test networks (RFC 2544). The host gets no route to a sealed network, so nothing is shadowed.
 _SUBNETS = list(ipaddress.IPv4Network("198.18.0.0/15").subnets(new_prefix=24))
+# With no address on the bridge, the host itself is out of reach. An engine may turn IPv6 on by default.
+_NO_HOST_ADDRESS = {
+    "com.docker.network.bridge.inhibit_ipv4": "true",
+    "com.docker.network.enable_ipv6": "false",
+}
 # Without the bootstrap file, the dashboard probes cloud metadata addresses.
 _PREPARE = f"mkdir -p {WORK_FOLDER} {OWN_LOGS} && echo '{{}}' > ~/ray_bootstrap_config.yaml"
 _DROP_ROUTE = '{ ip route del default 2>/dev/null; routes=$(ip route show default) && test -z "$routes"; }'
@@ -63,7 +70,12 @@ class Sandbox:
     """By container, when we last started it. Another time means that somebody else has restarted it."""
     _network: str | None = field(default=None, init=False)
     _addresses: Iterator[str] | None = field(default=None, init=False)
+    _open_files: int = field(default=_OPEN_FILES, init=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    def confined(self, command: Sequence[str]) -> list[str]:
+        """How every command runs, but for our own changes to routes."""
+        return [*_UNPRIVILEGED, "prlimit", f"--nofile={self._open_files}:", *command]
 
     @property
     def network(self) -> str:
@@ -97,8 +109,7 @@ class Sandbox:
                     self.name,
                     driver="bridge",
                     internal=True,
-                    # With no address on the bridge, the host itself is out of the nodes' reach too.
-                    options={"com.docker.network.bridge.inhibit_ipv4": "true"},
+                    options=_NO_HOST_ADDRESS,
                     ipam=docker.types.IPAMConfig(pool_configs=[docker.types.IPAMPool(subnet=str(subnet))]),
                     labels=dict(self.labels),
                 )
@@ -174,9 +185,12 @@ class Sandbox:
             found = self.engine.api.inspect_container(container)
         self.started_at[container] = found["State"]["StartedAt"]
         script = _PREPARE if self.allow_network else f"{_DROP_ROUTE} && {_PREPARE}"
-        sealing = execute(self.engine, container, ["sh", "-c", script], timeout=60)
+        sealing = execute(self.engine, container, ["sh", "-c", f"{script} && ulimit -Hn"], timeout=60)
         if sealing.status != 0:
             raise SceneError(
                 f"A container could not be sealed: {sealing.output.strip() or 'it has a route out'}"
             )
+        # Asking the engine for more than it may give itself would keep the container from starting.
+        if (most := sealing.stdout.strip()).isdecimal():
+            self._open_files = min(int(most), _OPEN_FILES)
         return str(found["NetworkSettings"]["Networks"][self.name]["IPAddress"])

@@ -21,6 +21,8 @@ _SLOW_START = re.compile(
     r"current node (?:timed out during startup|has not been updated within)"
     r"|Timed out after \d+ seconds while waiting for node"
 )
+# These can have passed by the time that the node is examined.
+_SHORTAGE = re.compile(r"RayOutOfMemoryError|OutOfDiskError|No space left on device")
 _NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _ONLY_SKIPPED = re.compile(r"^=* ?(?:\d+ (?:skipped|deselected|warnings?),? )+in \d", re.MULTILINE)
 
@@ -80,6 +82,9 @@ def read_run(run: Run, settings: Settings, *, is_pytest: bool, has_bad_end: bool
     signature = signature_of(run.status, run.output)
     if _SLOW_START.search(signature.message):
         return Seen(Verdict.ERROR, f"the repro's own Ray did not start in time: {signature}")
+    if _SHORTAGE.search(str(signature)):
+        advice = "If that is the bug, name it with --bad-if-output"
+        return Seen(Verdict.ERROR, f"the node ran short: {signature}. {advice}")
     if is_syntax(signature) and not has_bad_end:
         return Seen(Verdict.UNTESTABLE, explain(signature))
     return Seen(None, explain(signature), signature)

@@ -26,6 +26,8 @@ def version(cluster, trigger):
         cluster.sandbox.engine.api.restart(node.id, timeout=0)
     if twist == "out-of-memory":
         cluster.add_node("small", Node(memory_mb=50)).run(["python", "-c", "b'x' * 10**8"], check=False)
+    if twist == "cannot-exec":
+        node.run("true", folder="/nowhere", check=False)
     if twist == "ray-fails-once" and not Path("broke").exists():
         Path("broke").touch()
         cluster.add_node("other", Node(start_args=["--port=-"])).start_ray()
