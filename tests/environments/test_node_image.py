@@ -1,5 +1,6 @@
 """The node image: from a registry, from the host's packages, or on a user's base."""
 
+import json
 import os
 import socket
 import subprocess
@@ -9,11 +10,14 @@ import tempfile
 import uuid
 from pathlib import Path
 
+import docker
 import pytest
 
-from ray_bisect.environments import node_image
+from ray_bisect.engine import Engine
+from ray_bisect.environments import image_requests, node_image
 from ray_bisect.environments.errand import Errand
-from ray_bisect.environments.node_image import NO_PULL, ensure_node_image, inspect_image
+from ray_bisect.environments.image_requests import NO_PULL
+from ray_bisect.environments.node_image import ensure_node_image, inspect_image
 from ray_bisect.model.errors import MachineryError, UsageError
 
 pytestmark = pytest.mark.engine
@@ -35,14 +39,18 @@ def remove_later(docker_engine):
             docker_engine.api.remove_image(name)
 
 
-def run(engine, image, script):
-    return engine.client.containers.run(
-        image, ["sh", "-ec", script], network_mode="none", remove=True
-    ).decode()
+def run(image, script):
+    return (
+        docker.from_env()
+        .containers.run(image, ["sh", "-ec", script], network_mode="none", remove=True)
+        .decode()
+    )
 
 
-def derive(engine, image, script, changes=None):
-    container = engine.client.containers.run(image, ["sh", "-ec", script], network_mode="none", detach=True)
+def derive(image, script, changes=None):
+    container = docker.from_env().containers.run(
+        image, ["sh", "-ec", script], network_mode="none", detach=True
+    )
     try:
         assert container.wait()["StatusCode"] == 0
         name = f"ray-bisect-test:{uuid.uuid4().hex}"
@@ -52,7 +60,7 @@ def derive(engine, image, script, changes=None):
     return name
 
 
-def test_a_node_has_its_tools_and_takes_ssh_logins(docker_engine, image):
+def test_a_node_has_its_tools_and_takes_ssh_logins(image):
     script = f"""
         for command in {NEEDED}; do command -v $command >/dev/null; done
         ssh-keygen -q -N '' -t ed25519 -f ~/.ssh/id_ed25519
@@ -60,30 +68,62 @@ def test_a_node_has_its_tools_and_takes_ssh_logins(docker_engine, image):
         /usr/sbin/sshd
         ssh -q -o StrictHostKeyChecking=no -o ConnectionAttempts=10 127.0.0.1 'id -un; redis-server --version'
     """
-    assert run(docker_engine, image, script).startswith("root\nRedis server")
+    assert run(image, script).startswith("root\nRedis server")
 
 
 def test_a_users_base_image_loses_its_entrypoint_and_user(docker_engine, own_home, image, remove_later):
-    base = derive(docker_engine, image, "echo theirs > /mark", 'ENTRYPOINT ["false"]\nUSER nobody')
+    base = derive(image, "echo theirs > /mark", 'ENTRYPOINT ["false"]\nUSER nobody')
     remove_later(base)
     remove_later(built := ensure_node_image(docker_engine, own_home, base, Errand()))
-    assert run(docker_engine, built, "cat /mark; id -u").split() == ["theirs", "0"]
+    assert run(built, "cat /mark; id -u").split() == ["theirs", "0"]
 
 
 def test_a_base_image_that_cannot_be_completed_is_refused(docker_engine, own_home, image, remove_later):
-    remove_later(base := derive(docker_engine, image, "rm -f /usr/bin/rsync /usr/bin/apt-get"))
+    remove_later(base := derive(image, "rm -f /usr/bin/rsync /usr/bin/apt-get"))
     with pytest.raises(UsageError, match="lacks rsync"):
         ensure_node_image(docker_engine, own_home, base, Errand())
+    parents = [each["ParentId"] for each in docker_engine.api.images(all=True)]
+    assert inspect_image(docker_engine, base)["Id"] not in parents
+
+
+def test_a_base_image_of_another_architecture_is_refused(docker_engine, own_home, image):
+    foreign = Engine()
+    foreign.info = {**docker_engine.info, "Architecture": "s390x"}
+    with pytest.raises(UsageError, match=f"is for {docker_engine.architecture}, and the engine is s390x"):
+        ensure_node_image(foreign, own_home, image, Errand())
+
+
+def test_a_build_needs_no_credential_helper_and_keeps_no_proxy_password(
+    own_home, image, remove_later, tmp_path, monkeypatch
+):
+    remove_later(base := derive(image, "echo behind a proxy > /mark"))
+    proxies = {"default": {"httpProxy": "http://me:hunter2@127.0.0.1:9"}}
+    (tmp_path / "config.json").write_text(json.dumps({"credsStore": "not-installed", "proxies": proxies}))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    engine = Engine()
+
+    remove_later(built := ensure_node_image(engine, own_home, base, Errand()))
+
+    steps = engine.api.history(built)
+    layers = [inspect_image(engine, step["Id"]) for step in steps if step["Id"] != "<missing>"]
+    assert "prepare.sh" in json.dumps(steps)
+    assert "hunter2" not in json.dumps([steps, layers])
+
+
+def test_a_failure_is_read_in_the_words_of_old_and_new_engines():
+    assert image_requests._first_failure([{"stream": "a"}, {"error": "old"}]) == "old"
+    assert image_requests._first_failure([{"errorDetail": {"message": "new"}}]) == "new"
+    assert image_requests._first_failure([{"stream": "an error is mentioned"}]) is None
 
 
 def test_debians_image_is_the_base_when_the_engine_has_it(
     docker_engine, own_home, image, remove_later, monkeypatch
 ):
-    remove_later(stand_in := derive(docker_engine, image, "echo slim > /mark"))
+    remove_later(stand_in := derive(image, "echo slim > /mark"))
     monkeypatch.setattr(node_image, "DEBIAN", stand_in)
     monkeypatch.setattr(node_image, "REPOSITORY", f"ray-bisect-test-{uuid.uuid4().hex}")
     remove_later(built := ensure_node_image(docker_engine, own_home, None, Errand()))
-    assert run(docker_engine, built, "cat /mark") == "slim\n"
+    assert run(built, "cat /mark") == "slim\n"
 
 
 def test_with_no_registry_and_no_apt_it_says_what_to_do(docker_engine, own_home, monkeypatch):

@@ -62,7 +62,7 @@ def command(*, dry_run: bool, keep_cache: bool, images: bool, ledger: bool, dock
     left = fate if dry_run else f"{decimal(folder_size(home.cache))} left"
     _line("downloads", decimal(size), "kept" if keep_cache else left)
 
-    found = cleaning.node_images(engine)
+    found = [*cleaning.node_images(engine), *cleaning.unfinished_images(engine)]
     amount = f"{len(found)}, {decimal(sum(image.size for image in found))}"
     _line("node images", amount, _remove_each(found, dry_run) if images else "kept (--images removes them)")
 

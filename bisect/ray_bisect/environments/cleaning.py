@@ -11,7 +11,7 @@ from pathlib import Path
 import docker.errors
 
 from ray_bisect.engine import LABEL, Engine
-from ray_bisect.environments import node_image, volume, workshop
+from ray_bisect.environments import image_requests, node_image, volume, workshop
 from ray_bisect.environments.errand import Errand
 from ray_bisect.environments.locks import try_lock
 from ray_bisect.environments.upkeep import Upkeep
@@ -65,12 +65,23 @@ def abandoned_stores(engine: Engine) -> list[Removable]:
 
 def node_images(engine: Engine) -> list[Removable]:
     with engine.doing("list images"):
-        found = engine.api.images(filters={"label": f"{LABEL}={node_image.PURPOSE}"})
+        found = engine.api.images(filters={"label": f"{LABEL}={image_requests.PURPOSE}"})
     return [
         Removable(tag, _removal(engine, engine.api.remove_image, tag), each["Size"])
         for each in found
         for tag in each["RepoTags"] or ()
         if tag.startswith(f"{node_image.REPOSITORY}:")
+    ]
+
+
+def unfinished_images(engine: Engine) -> list[Removable]:
+    """What killed builds of a node image have left."""
+    with engine.doing("list images"):
+        found = engine.api.images(filters={"label": f"{LABEL}={image_requests.PURPOSE}", "dangling": True})
+    return [
+        Removable(each["Id"], _removal(engine, engine.api.remove_image, each["Id"]), each["Size"])
+        for each in found
+        if time.time() - each["Created"] > _STARTING_SECONDS
     ]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from docker.types import LogConfig
 
 from ray_bisect.engine import LABEL, Completed, Engine, execute
+from ray_bisect.engine.connection import DISK_FULL
 from ray_bisect.environments.archives import Member, tar_stream
 from ray_bisect.environments.errand import Errand
 from ray_bisect.environments.layout import ROOT
@@ -86,7 +87,7 @@ class Workshop:
 
 def failure(what: str, done: Completed) -> MachineryError:
     if "No space left" in done.output:
-        return MachineryError("The Docker engine's disk is full. Free some space, as `bisect clean` does.")
+        return MachineryError(DISK_FULL)
     last_line = done.output.strip().rpartition("\n")[2]
     cause = "it took too long" if done.timed_out else last_line or f"exit status {done.status}"
     return MachineryError(f"Could not {what}: {cause}. Try again, or run `bisect doctor`.")
@@ -124,4 +125,4 @@ def open_workshop(
 
 def _remove(engine: Engine, container: str) -> None:
     with contextlib.suppress(EngineError), engine.doing("remove a container"):
-        engine.api.remove_container(container, force=True)
+        engine.api.remove_container(container, force=True, v=True)
