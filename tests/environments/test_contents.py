@@ -9,6 +9,7 @@ import pytest
 
 from ray_bisect.environments.archives import tar_stream
 from ray_bisect.environments.errand import Errand
+from ray_bisect.model.environments import EnvironmentSpec, Wheel
 from ray_bisect.model.errors import Untestable, UsageError
 
 pytestmark = pytest.mark.engine
@@ -138,6 +139,18 @@ def test_what_cannot_be_installed_is_untestable(shop):
         shop.build(replace(spec, packages=(f"{dependency}==2.0",)))
     with pytest.raises(Untestable, match="as of 2021-01-01"):
         shop.build(replace(spec, dependencies_as_of=date(2021, 1, 1)))
+
+
+def test_a_wheel_for_another_architecture_is_named_as_such(shop, tmp_path):
+    other = {"x86_64": "aarch64", "aarch64": "x86_64"}[shop.engine.architecture]
+    shop.index.publish("ray", "9.0", BEFORE, tag=f"cp310-cp310-manylinux2014_{other}")
+    file = tmp_path / f"ray-9.1-cp310-cp310-manylinux2014_{other}.whl"
+    for spec in (
+        EnvironmentSpec("9.0", "3.10"),
+        EnvironmentSpec("9.1", "3.10", wheel=Wheel((file.as_uri(),), date.today())),
+    ):
+        with pytest.raises(Untestable, match=f"no wheel for Linux on {shop.engine.architecture}"):
+            shop.build(spec)
 
 
 @pytest.mark.parametrize(

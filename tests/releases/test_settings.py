@@ -45,6 +45,15 @@ def test_an_explicit_index_is_not_searched(tmp_path):
     assert IndexSettings.locate().extra_urls == ("http://a.invalid",)
 
 
+def test_extra_indexes_are_searched_as_by_the_client_that_names_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "http://pips.invalid")
+    assert IndexSettings.locate().strategy == "unsafe-best-match"
+    monkeypatch.setenv("UV_INDEX", "http://uvs.invalid")
+    assert IndexSettings.locate().strategy is None
+    write(tmp_path / "uv.toml", 'index-strategy = "unsafe-first-match"')
+    assert IndexSettings.locate().strategy == "unsafe-first-match"
+
+
 def test_a_broken_settings_file_is_named(tmp_path):
     write(tmp_path / "uv.toml", "index = 3")
     with pytest.raises(UsageError, match=r"uv\.toml"):

@@ -28,6 +28,9 @@ _PASSING = re.compile(
     r"|Git operation failed|os error|signal: \d"
     r"|timed out|network timeout"
 )
+_CHATTER = re.compile(
+    r"^(Using|Resolved|Download(ing|ed)| *Buil(ding|t)|warning: Requirements file) .*", re.M
+)
 _NO_SOLUTION = "No solution found"
 _CANNOT_BUILD = re.compile(r"Failed to (download and )?build|built wheel .* is not compatible")
 
@@ -70,7 +73,7 @@ class Installer:
         done = self.errand.run(command, folder=folder, variables=self._variables())
         if done.returncode == 0:
             return None
-        text = re.sub(r"^(Using|Resolved|Download(ing|ed)| *Buil(ding|t)) .*", "", done.stderr, flags=re.M)
+        text = _CHATTER.sub("", done.stderr)
         return redact(" ".join(re.sub(r"[^\x00-\x7f]", " ", text).split())) or f"exit {done.returncode}."
 
     def _variables(self) -> dict[str, str]:
@@ -80,6 +83,7 @@ class Installer:
         ours = {
             "UV_DEFAULT_INDEX": settings.url,
             "UV_INDEX": " ".join(settings.extra_urls),
+            "UV_INDEX_STRATEGY": settings.strategy,
             "UV_INSECURE_HOST": " ".join(settings.insecure_hosts),
             "SSL_CERT_FILE": settings.certificates,
             "UV_NO_WRAP": "1",

@@ -15,7 +15,7 @@ from ray_bisect.environments.installer import Installer
 from ray_bisect.environments.locks import lock, scratch_folder
 from ray_bisect.model.environments import EnvironmentSpec
 from ray_bisect.model.errors import PackageIndexError, Untestable, UsageError
-from ray_bisect.releases.settings import redact
+from ray_bisect.releases.settings import IndexSettings, redact
 
 ALWAYS = ("pip", "redis", "setuptools")
 """Old releases import setuptools without asking for it, and scenes talk to Redis."""
@@ -24,6 +24,8 @@ _LINE = re.compile(r"(?P<requirement>(?P<name>[\w.-]+)(==| @ )\S+)\s*(# via (?P<
 _MENTION = re.compile(r"([A-Za-z][\w.-]*)(?:\[[\w,-]*\])?==(\d[\w.!+]*\w|\d)")
 _UNKNOWN = re.compile(r"([\w.-]+)(?:\[\S*\])? was not found in the package registry")
 _UNDATED = re.compile(r"missing an upload date|has no publish time")
+_EMPTY = re.compile(r"there are no versions of ([\w.-]*\w)")
+_SHADOWED = re.compile(r"`([\w.-]+)` was found on (\S+), but not at the requested version")
 _NO_SUCH_VERSION = re.compile(r"there is no version of (([\w.-]+)(?:\[\S*\])?==\S*\w)")
 
 
@@ -146,7 +148,15 @@ def _explained(failure: Untestable, request: Request, installer: Installer, own:
     reason, index = str(failure), installer.settings.name
     names = set(map(name_of, own))
     if _UNDATED.search(reason):
-        return PackageIndexError(f"Dated dependencies need upload times, and {index} leaves some out.")
+        which = f"{index}, or an extra index," if installer.settings.extra_urls else index
+        return PackageIndexError(f"Dated dependencies need upload times, and {which} leaves some out.")
+    if shadowed := _SHADOWED.search(reason):
+        return PackageIndexError(
+            f"The index at {shadowed[2]} has no fitting {shadowed[1]}, and hides the others' copies. "
+            "If you trust them all, set UV_INDEX_STRATEGY=unsafe-best-match."
+        )
+    if (empty := _EMPTY.search(reason)) and not _has_files(empty[1], installer.settings):
+        return PackageIndexError(f"{empty[1]} is needed, but {index} lists no file of it. Try again.")
     if unknown := _UNKNOWN.search(reason):
         if unknown[1] in names:
             return UsageError(f"There is no package {unknown[1]} in {index}. Check its spelling.")
@@ -158,5 +168,16 @@ def _explained(failure: Untestable, request: Request, installer: Installer, own:
         return UsageError(f"There is no {version[1]} in {index}. Check the version.")
     wanted = redact(", ".join([request.ray, *own]))
     when = "" if own else f" as of {request.as_of}"
-    cause = reason[reason.find("Because") :] if "Because" in reason else reason
+    # uv's hints are about options of its own.
+    cause = (reason[reason.find("Because") :] if "Because" in reason else reason).partition(" hint: ")[0]
     return Untestable(f"{wanted} cannot be installed on Python {installer.python}{when}: {cause[:500]}")
+
+
+def _has_files(project: str, settings: IndexSettings) -> bool:
+    """uv says the same of an empty page as of a package that is younger than the date."""
+    # Slow to import, and seldom needed.
+    from ray_bisect.releases.index import fetch_versions
+
+    with contextlib.suppress(PackageIndexError):
+        return bool(fetch_versions(project, settings))
+    return False

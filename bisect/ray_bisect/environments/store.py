@@ -22,9 +22,9 @@ from ray_bisect.environments.upkeep import Upkeep, cache_limit
 from ray_bisect.environments.volume import Note, StoreVolume, generation
 from ray_bisect.environments.workshop import open_workshop
 from ray_bisect.home import Home
-from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec
+from ray_bisect.model.environments import Contents, Environment, EnvironmentSpec, Release
 from ray_bisect.model.errors import MachineryError, UsageError
-from ray_bisect.releases import Catalog
+from ray_bisect.releases import Catalog, wheels
 from ray_bisect.releases.json_files import read_json, write_json
 from ray_bisect.releases.settings import IndexSettings
 
@@ -176,6 +176,9 @@ class EnvironmentStore:
 
     def published(self, spec: EnvironmentSpec) -> date:
         if spec.wheel:
+            if pythons := wheels.pythons_of(spec.wheel.urls[0]):
+                named = Release(spec.ray, spec.wheel.day, pythons=pythons)
+                require_wheel(named, spec.python, self.engine.architecture)
             return spec.wheel.day
         release = self.catalog.resolve(spec.ray)
         require_wheel(release, spec.python, self.engine.architecture)

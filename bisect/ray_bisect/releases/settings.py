@@ -30,6 +30,8 @@ class IndexSettings:
     """Further indexes, for a user's private packages."""
     certificates: str | None = None
     insecure_hosts: tuple[str, ...] = ()
+    strategy: str | None = None
+    """uv's word for how to choose among several indexes."""
 
     @property
     def name(self) -> str:
@@ -49,10 +51,17 @@ class IndexSettings:
             extra_urls=tuple(first("extra")),
             certificates=next(filter(None, [*first("certificates"), *bundles]), None),
             insecure_hosts=tuple(first("insecure")),
+            strategy=next(iter(first("strategy")), None) or _usual_strategy(layers),
         )
 
 
 _Layer = dict[str, list[str]]
+
+
+def _usual_strategy(layers: list[_Layer]) -> str | None:
+    """That of the client whose setting names the extra indexes."""
+    layer = next((layer for layer in layers if layer["extra"]), {})
+    return next(iter(layer.get("usual_strategy", ())), None)
 
 
 def _uv_variables() -> _Layer:
@@ -64,6 +73,7 @@ def _uv_variables() -> _Layer:
         "default": urls("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
         "extra": urls("UV_INDEX", "UV_EXTRA_INDEX_URL"),
         "insecure": os.environ.get("UV_INSECURE_HOST", "").split(),
+        "strategy": os.environ.get("UV_INDEX_STRATEGY", "").split(),
     }
 
 
@@ -104,6 +114,8 @@ def _uv_layer(table: Mapping[str, Any]) -> _Layer:
     for section in (table.get("pip", {}), table):
         layer["default"] += [section["index-url"]] if "index-url" in section else []
         layer["extra"] += section.get("extra-index-url", [])
+        if "index-strategy" in section:
+            layer.setdefault("strategy", [str(section["index-strategy"])])
     return layer
 
 
@@ -113,6 +125,8 @@ def _pip_layer(options: Mapping[str, str]) -> _Layer:
         "extra": options.get("extra-index-url", "").split(),
         "certificates": [os.path.expanduser(options["cert"])] if options.get("cert") else [],  # noqa: PTH111
         "insecure": options.get("trusted-host", "").split(),
+        # pip looks in every index. uv stops at the first that has the name, however stale its copy.
+        "usual_strategy": ["unsafe-best-match"],
     }
 
 

@@ -48,23 +48,29 @@ def is_wheel(name: str) -> bool:
 def release_of(place: str) -> Release:
     """A wheel's path or URL, as a release whose version ends in a digest of what is there now."""
     url = place if re.match("(https?|file)://", place) else Path(place).expanduser().resolve().as_uri()
-    try:
-        project, version, _, tags = parse_wheel_filename(_file_name(url))
-    except InvalidWheelFilename:
-        project, tags = None, frozenset()
-    fits = [found for tag in tags if (found := _TAG.fullmatch(str(tag)))]
-    if project != "ray" or not fits:
+    if not (pythons := pythons_of(url)):
         raise UsageError(
             f"{shown(place)} is not a Linux wheel of Ray. "
             f"Its name must be like {wheel_name(DEVELOPMENT_VERSION, '3.10', 'x86_64')}."
         )
+    _, version, _, _ = parse_wheel_filename(_file_name(url))
     today = datetime.now(UTC).date()
     return Release(
         f"{version.public}+w{_identity(url)[:8]}",
         today,
-        pythons={found[2]: (f"3.{found[1]}",) for found in fits},
+        pythons=pythons,
         wheel=Wheel((url,), today),
     )
+
+
+def pythons_of(url: str) -> dict[str, tuple[str, ...]]:
+    """By architecture. Empty unless its name is that of a Linux wheel of Ray."""
+    try:
+        project, _, _, tags = parse_wheel_filename(_file_name(url))
+    except InvalidWheelFilename:
+        return {}
+    fits = [found for tag in tags if project == "ray" and (found := _TAG.fullmatch(str(tag)))]
+    return {found[2]: (f"3.{found[1]}",) for found in fits}
 
 
 def shown(url: str) -> str:
