@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -36,7 +37,7 @@ class Acting:
 
     @cached_property
     def _catalog(self) -> Catalog:
-        return load_catalog(Home.locate())
+        return load_catalog(Home.locate(), on_stale=warnings.warn)
 
     @cached_property
     def _wanted(self) -> str:

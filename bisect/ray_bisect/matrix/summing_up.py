@@ -21,6 +21,7 @@ from ray_bisect.releases import load_catalog
 from ray_bisect.report import result_json, terminal
 from ray_bisect.report.junit import RESULT_PROPERTY
 from ray_bisect.report.merge import merge_pieces
+from ray_bisect.report.text import printable
 
 
 class SummingUp:
@@ -29,13 +30,14 @@ class SummingUp:
         self._began = time.monotonic()
         self._pieces: list[Result] = []
         self._result: Result | None = None
+        self._warnings: list[str] = []
         folder = config.getoption("ray_out")
         self._board = Scoreboard(folder) if folder and not config.option.collectonly else None
         try:
             self._shard: Shard | None = parse_shard(config.getoption("ray_shard"))
             recipe_of(config)
             if config.getoption("ray") is not None:
-                catalog = load_catalog(Home.locate())
+                catalog = load_catalog(Home.locate(), on_stale=self._warnings.append)
                 releases_for(wanted_releases(config, catalog), [], catalog)
             if self._board:
                 self._board.open()
@@ -75,6 +77,8 @@ class SummingUp:
     def pytest_terminal_summary(
         self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
     ) -> None:
+        for warning in self._warnings:
+            terminalreporter.line(printable(warning), yellow=True)
         if self._result is None:
             if config.getoption("ray") is not None and not config.option.collectonly:
                 terminalreporter.line("The matrix is empty: no regression's test was run.", yellow=True)
