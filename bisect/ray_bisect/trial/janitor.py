@@ -9,9 +9,13 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+# The engine may still be creating a container that the dead tool asked for.
 _SWEEPS = 2
 _SECONDS_BETWEEN_SWEEPS = 3
+# For an engine that is down or hangs to come back.
+_PATIENCE_SECONDS = 600
 
 
 class Janitor:
@@ -55,12 +59,17 @@ def _remove(trials: dict[str, str]) -> None:
     from ray_bisect.engine import Engine
     from ray_bisect.model.errors import EngineError
 
-    # Twice, since the engine may still be creating a container that the dead tool asked for.
-    for _ in range(_SWEEPS):
-        for trial_id, engine_name in trials.items():
+    def sweep(trial_id: str) -> None:
+        deadline, owed = time.monotonic() + _PATIENCE_SECONDS, _SWEEPS
+        while owed and time.monotonic() < deadline:
             with contextlib.suppress(EngineError):
-                remove_trial(Engine(engine_name), trial_id)
-        time.sleep(_SECONDS_BETWEEN_SWEEPS)
+                remove_trial(Engine(trials[trial_id]), trial_id)
+                owed -= 1
+            time.sleep(_SECONDS_BETWEEN_SWEEPS * bool(owed))
+
+    # Side by side, so that one engine that hangs does not hold up the others' clean-up.
+    with ThreadPoolExecutor(len(trials)) as pool:
+        list(pool.map(sweep, trials))
 
 
 def main() -> None:
