@@ -23,12 +23,15 @@ PATIENCE_SECONDS = 2
 
 @ray.remote(max_retries=0)
 def loop_for_ever(role: str, driver: tuple[str, int]) -> None:
+    record = Path("/tmp", role + ".beats")
+    # Before it is announced, since it may be cancelled at once.
+    record.touch()
     with socket.create_connection(driver) as line:
         line.sendall(
             json.dumps({"role": role, "node": socket.gethostname(), "pid": os.getpid()}).encode() + b"\n"
         )
         while True:
-            with Path("/tmp", role + ".beats").open("a") as beats:
+            with record.open("a") as beats:
                 beats.write(".")
             time.sleep(0.1)
 
