@@ -14,7 +14,7 @@ import docker
 import pytest
 
 from ray_bisect.engine import Engine
-from ray_bisect.environments import image_requests, node_image
+from ray_bisect.environments import cleaning, image_requests, node_image
 from ray_bisect.environments.errand import Errand
 from ray_bisect.environments.image_requests import NO_PULL
 from ray_bisect.environments.node_image import ensure_node_image, inspect_image
@@ -108,6 +108,24 @@ def test_a_build_needs_no_credential_helper_and_keeps_no_proxy_password(
     layers = [inspect_image(engine, step["Id"]) for step in steps if step["Id"] != "<missing>"]
     assert "prepare.sh" in json.dumps(steps)
     assert "hunter2" not in json.dumps([steps, layers])
+
+
+def test_cleaning_finds_only_our_own_old_untagged_images(docker_engine, image, remove_later, monkeypatch):
+    api = docker_engine.api
+
+    def untagged(purpose):
+        container = api.create_container(image, labels={"ray-bisect": purpose}, network_disabled=True)
+        remove_later(made := api.commit(container)["Id"])
+        api.remove_container(container)
+        return made
+
+    ours, theirs = untagged(image_requests.PURPOSE), untagged("something else")
+    assert ours not in {each.name for each in cleaning.unfinished_images(docker_engine)}
+    monkeypatch.setattr(cleaning, "_STARTING_SECONDS", -1)
+    found = {each.name: each for each in cleaning.unfinished_images(docker_engine)}
+    assert not {theirs, inspect_image(docker_engine, image)["Id"]} & set(found)
+    assert found[ours].remove()
+    assert (inspect_image(docker_engine, ours), run(image, "echo whole")) == (None, "whole\n")
 
 
 def test_a_failure_is_read_in_the_words_of_old_and_new_engines():

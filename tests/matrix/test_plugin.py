@@ -1,10 +1,14 @@
 """`pytest --ray`, as a user runs it."""
 
 import json
+import os
 import signal
 
 import pytest
 from junitparser import JUnitXml
+
+from ray_bisect.home import Home
+from ray_bisect.releases import load_catalog
 
 OWN_CLUSTER = """
 import sys
@@ -29,6 +33,17 @@ def test_a_project_with_its_own_cluster_fixture_is_left_alone(stage):
     (stage.folder / "test_theirs.py").write_text(OWN_CLUSTER)
     status, output = stage.run("pytest", "-q")
     assert (status, "1 passed" in output, "Ray matrix" in output) == (0, True, False)
+
+
+def test_a_matrix_says_when_its_list_of_releases_may_lack_the_newest(stage, loopback_index, monkeypatch):
+    monkeypatch.setenv("RAY_BISECT_HOME", str(stage.folder / "home"))
+    loopback_index.list("ray-2.1.0-cp310-cp310-manylinux2014_x86_64.whl")
+    load_catalog(home := Home.locate())
+    (cached,) = home.cache.glob("releases/*")
+    os.utime(cached, (0, 0))
+    loopback_index.stop()
+    _, output = stage.add().run("pytest", "--ray", "latest", "--collect-only")
+    assert "Using the list that was fetched earlier" in output
 
 
 @pytest.mark.engine

@@ -5,7 +5,6 @@ import hashlib
 import re
 from typing import Any
 
-import docker.auth
 import docker.errors
 
 from ray_bisect.engine import Engine
