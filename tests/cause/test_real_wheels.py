@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -46,3 +47,6 @@ def test_a_commit_search_over_real_wheels(tmp_path, docker_engine, monkeypatch):
     assert (change["cause"]["culprit"], done.status) == ("ray", 0)
     assert change["commits"]["suspects"] == [{"id": history.ids["master 4"], "subject": "master 4"}]
     assert "untestable" in {trial["verdicts"]["repro"] for trial in done.result["further_trials"]}
+    counts = [int(count) for count in re.findall(r"(\d+) trials? done", done.stderr)]
+    assert counts == sorted(counts)
+    assert counts[-1] > len(done.result["trials"])

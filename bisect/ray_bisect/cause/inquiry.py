@@ -80,10 +80,11 @@ class Inquiry:
         behaviour = next(each for each in self._series.target.behaviours if each.name == finding.name)
 
         def search(course: Course) -> Finding:
-            spent = sum(search.trials_done for search in self._searches), time.monotonic() - self._began
-            rules = replace(self._rules, budget=self._rules.budget.less(*spent), widen=False)
+            trials = sum(search.trials_done for search in self._searches)
+            budget = self._rules.budget.less(trials, time.monotonic() - self._began)
+            rules = replace(self._rules, budget=budget, widen=False)
             self._searches.append(closer := Search(self._series, course, rules, self._watcher, behaviour))
-            closer.run(after_each_trial)
+            closer.run(after_each_trial, earlier_trials=trials)
             result = closer.result("")
             if result.failure:
                 raise MachineryError(result.failure)

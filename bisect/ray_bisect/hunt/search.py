@@ -61,11 +61,12 @@ class Search:
         if reused := sum(not each.control and each.id not in known for each in series.casebook.records):
             watcher.say(f"Reusing {counted(reused, 'trial')} from the ledger (--fresh ignores them).")
 
-    def run(self, after_each_trial: Callable[[], object] = lambda: None) -> None:
+    def run(self, after_each_trial: Callable[[], object] = lambda: None, *, earlier_trials: int = 0) -> None:
+        """The watcher's count goes on from the `earlier_trials` of the same command."""
         try:
             self._plan()
             while self._flights and not self._failure and not self._out_of_time:
-                self._watcher.show(self.progress())
+                self._watcher.show(self.progress(earlier_trials))
                 if flight := self._flights.next_landing():
                     self._take_in(flight)
                     self._plan()
@@ -123,10 +124,10 @@ class Search:
     def _out_of_time(self) -> bool:
         return time.monotonic() - self._began > self._rules.budget.seconds
 
-    def progress(self) -> Progress:
+    def progress(self, earlier_trials: int = 0) -> Progress:
         return Progress(
             self._flights.activities + self._prefetcher.activities,
-            self.trials_done,
+            earlier_trials + self.trials_done,
             min(self._planner.seconds_left, self._rules.budget.seconds - (time.monotonic() - self._began)),
             self.knowledge.remaining,
         )
