@@ -17,7 +17,7 @@ def symptom(serve, trigger):
     return None
 
 
-@known(affects=">=2.6,<2.9", needs=">=2.3", flaky=True, reported_on="2.8.1", issue=42390)
+@known(affects=">=2.6,<2.9", needs=">=2.6", flaky=True, reported_on="2.8.1", issue=42390)
 def test_controller_stuck(symptom):
     """Serve's controller never restarts after a rolling update of the head."""
     assert symptom is None, symptom
