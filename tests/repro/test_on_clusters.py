@@ -14,15 +14,18 @@ from pathlib import Path
 import docker
 import pytest
 
-from ray_bisect.cluster import Cluster, Node, sandbox
+from ray_bisect.cluster import Cluster, Node, RayNode, sandbox
 from ray_bisect.cluster.litter import TRIAL_LABEL, labels_for, remove_trial, this_process
 from ray_bisect.cluster.timeline import Timeline
 from ray_bisect.engine import Engine
 from ray_bisect.environments import EnvironmentStore
 from ray_bisect.home import Home
 from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.errors import DeadlineError
 from ray_bisect.releases import load_catalog
 from ray_bisect.repro import acting
+from ray_bisect.repro.visit import visit
+from ray_bisect.trial.sites import Sites
 
 pytestmark = pytest.mark.engine
 
@@ -206,6 +209,30 @@ def test_a_shell_on_a_terminal_with_its_dashboard_on_loopback(desk):
     assert re.search(rb"\d\s+worker-1\s.*at-head", screen, re.DOTALL)
     owners = [found["Labels"].get("ray-bisect.owner", "") for found in Engine().api.containers(all=True)]
     assert not any(owner.endswith(f":{shell.pid}") for owner in owners)
+
+
+@pytest.mark.parametrize("failures", [2, 3])
+def test_a_shells_cluster_gets_three_attempts_to_start(read, monkeypatch, failures):
+    heads, said = [], []
+
+    def start_command(node, join=None):
+        heads.append(node.id)
+        return ["sh", "-c", "echo last words; kill -9 $$" if len(heads) <= failures else "true"]
+
+    def remaining():
+        return {found["Id"] for found in Engine().api.containers(all=True)} & set(heads)
+
+    monkeypatch.setattr(RayNode, "start_command", start_command)
+    home = Home.locate()
+    (site,) = Sites((), home, load_catalog(home)).all
+    shell = visit(read(None, "true", workers=0), EnvironmentSpec("2.23.0", "3.10"), site, said.append)
+    if failures == 3:
+        with pytest.raises(DeadlineError, match="last words"), shell:
+            pass
+    else:
+        with shell as (head, _):
+            assert remaining() == {head.id}
+    assert (len(heads), sum("was killed" in line for line in said), remaining()) == (3, 2, set())
 
 
 @pytest.fixture

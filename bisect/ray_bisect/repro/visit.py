@@ -10,9 +10,11 @@ from ray_bisect.cluster.litter import labels_for, remove_trial, this_process
 from ray_bisect.cluster.sandbox import Sandbox
 from ray_bisect.cluster.timeline import Timeline
 from ray_bisect.model.environments import EnvironmentSpec
+from ray_bisect.model.errors import SceneError
 from ray_bisect.repro.acting import driver_variables, set_up
 from ray_bisect.repro.target import Repro
 from ray_bisect.trial.janitor import Janitor
+from ray_bisect.trial.series import ATTEMPTS
 from ray_bisect.trial.sites import Site
 from ray_bisect.trial.slots import cluster_slot
 
@@ -30,9 +32,22 @@ def visit(
         stack.callback(janitor.dismiss)
         stack.callback(remove_trial, site.engine, name)
         labels = labels_for(name, this_process())
-        cluster = Cluster(Sandbox(site.engine, environment, labels, Timeline(), repro.folder / "programs"))
-        on_progress("starting the cluster")
-        # Only while it starts: a shell that is left open must not hold up searches for hours.
-        with cluster_slot(site.slots_folder, site.capacity, threading.Event()):
-            head = set_up(cluster, repro.plan)[0]
-        yield head, driver_variables(cluster, repro.plan)
+
+        def start() -> tuple[RayNode, dict[str, str]]:
+            sandbox = Sandbox(site.engine, environment, labels, Timeline(), repro.folder / "programs")
+            cluster = Cluster(sandbox)
+            on_progress("starting the cluster")
+            # Only while it starts: a shell that is left open must not hold up searches for hours.
+            with cluster_slot(site.slots_folder, site.capacity, threading.Event()):
+                return set_up(cluster, repro.plan)[0], driver_variables(cluster, repro.plan)
+
+        for _ in range(ATTEMPTS - 1):
+            try:
+                started = start()
+                break
+            except SceneError as error:
+                on_progress(str(error).splitlines()[0])
+                remove_trial(site.engine, name)
+        else:
+            started = start()
+        yield started
