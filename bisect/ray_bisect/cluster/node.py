@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -16,6 +17,8 @@ from ray_bisect.model.errors import DeadlineError, RayStartError
 GCS_PORT = 6379
 _START_SECONDS = 180
 _KILLED = 137
+FORK_GUARD = Path(__file__).with_name("programs") / "without_fork_handlers.py"
+_FORK_GUARD_COPY = f"/tmp/launch/{FORK_GUARD.name}"
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,17 @@ class RayNode(Container):
         """Returns once the node has registered with the cluster."""
         command = shlex.join(self.start_command(join))
         self.sandbox.timeline.action(command, self.name)
+        if versions.deadlocks_in_fork(self.sandbox.environment.contents.packages):
+            self.put(FORK_GUARD, _FORK_GUARD_COPY)
+            command = f"python {_FORK_GUARD_COPY} {command}"
         # Through a file, since Ray's daemons would hold a pipe open.
         log = f"{OWN_LOGS}/ray-start.log"
         script = f"{command} >{log} 2>&1 </dev/null || {{ status=$?; cat {log}; exit $status; }}"
         done = self.run(script, timeout=_START_SECONDS, check=False, quiet=True)
         if done.timed_out or done.status == _KILLED:
+            said = last_lines((self.read(log) or b"").decode(errors="replace"))
             raise DeadlineError(
-                f"`ray start` on {self.name} was killed, or did not end in {_START_SECONDS} s."
+                f"`ray start` on {self.name} was killed, or did not end in {_START_SECONDS} s.{said}"
             )
         if done.status != 0:
             raise RayStartError(f"`ray start` failed on {self.name}.{last_lines(done.output)}")

@@ -32,6 +32,11 @@ def quick_failure_detection(ray: Version) -> dict[str, str]:
     return {"RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "1000"}
 
 
+def deadlocks_in_fork(packages: Mapping[str, str]) -> bool:
+    """These releases of grpcio can hang `ray start` as it forks a daemon."""
+    return packages.get("grpcio", "").startswith(("1.50.", "1.51."))
+
+
 def agent_port(ray: Version) -> int | None:
     """Before 2.0 the agent picks a port at random."""
     return AGENT_PORT if ray >= Version("2.0") else None
