@@ -156,7 +156,7 @@ def test_eighty_releases_fit_a_laptop_and_scroll_on_a_phone(visit, matrix):
         {f"2.{minor}.1": "present" if minor < 23 else "absent" for minor in range(80)}, candidates=()
     )
     hidden = "element => element.scrollWidth - element.clientWidth"
-    page = visit(result, viewport={"width": 1366, "height": 768})
+    page = visit(result, viewport={"width": 1280, "height": 768})
     assert page.locator("#releases .scroll").evaluate(hidden) == 0
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.locator("html").evaluate(hidden) == 0
